@@ -1,0 +1,47 @@
+"""A set of clusters, held column by column."""
+
+from dataclasses import dataclass, fields, replace
+
+import numpy as np
+
+from mr_canopy.core.moments import Moments
+from mr_canopy.core.points import Ints, Mask, Points
+
+
+@dataclass(frozen=True, eq=False)
+class Clusters:
+    """Entry or row `i` of each field describes the same cluster. Ids ascend."""
+
+    ids: Ints
+    counts: Ints
+    centers: Points
+    radii: Points  # population deviation per dimension
+    merged: Ints | None = None  # how many mapper canopies the reducer merged into each
+    seeds: Points | None = None  # classic canopies only
+    converged: Mask | None = None  # k-means only
+
+    @classmethod
+    def of(cls, moments: Moments, count: int) -> "Clusters":
+        counts = moments.counts(count).astype(np.int64)
+        return cls(np.arange(count), counts, moments.means(count), moments.deviations(count))
+
+    @classmethod
+    def at(cls, centers: Points) -> "Clusters":
+        """Clusters with these centres and no members yet."""
+        return replace(cls.of(Moments(centers), centers.shape[0]), centers=centers)
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def __getitem__(self, chosen: slice | Ints) -> "Clusters":
+        columns = (getattr(self, field.name) for field in fields(self))
+        return Clusters(*(None if column is None else column[chosen] for column in columns))  # type: ignore[arg-type]
+
+    def larger_than(self, count: int) -> "Clusters":
+        kept = np.flatnonzero(self.counts > count)
+        return self if len(kept) == len(self) else self[kept]
+
+    def described_by(self, moments: Moments) -> "Clusters":
+        """The same centres, with the counts and radii of other members."""
+        counts = moments.counts(len(self)).astype(np.int64)
+        return replace(self, counts=counts, radii=moments.deviations(len(self)))

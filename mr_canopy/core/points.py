@@ -1,0 +1,144 @@
+"""Blocks of points, one a row, and the operations that treat dense and sparse blocks alike.
+
+A sparse block is canonical: its indices ascend within each row and it stores no zeros. Nothing
+here allocates by a sparse block's width, which may be two billion.
+"""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy import sparse
+
+Floats: TypeAlias = NDArray[np.float64]
+Ints: TypeAlias = NDArray[np.int64]
+Mask: TypeAlias = NDArray[np.bool_]
+Sparse: TypeAlias = Any  # scipy.sparse.csr_array, which ships no annotations
+Points: TypeAlias = Floats | Sparse
+
+# Squares of larger values, summed over many dimensions, could overflow.
+MAX_MAGNITUDE = 1e100
+MAX_DIMENSIONS = 2**31 - 1
+
+
+def is_sparse(points: Points) -> bool:
+    return not isinstance(points, np.ndarray)
+
+
+def from_rows(values: ArrayLike, indices: ArrayLike, starts: ArrayLike, width: int) -> Sparse:
+    """A sparse block whose row `i` has the entries `starts[i]:starts[i + 1]`."""
+    index_type = np.int32 if max(width, np.size(values)) <= MAX_DIMENSIONS else np.int64
+    offsets = np.asarray(starts, dtype=index_type)
+    entries = (np.asarray(values), np.asarray(indices, dtype=index_type), offsets)
+    return sparse.csr_array(entries, shape=(len(offsets) - 1, width))
+
+
+def starts_of(lengths: ArrayLike) -> Ints:
+    """The offsets at which consecutive runs of these lengths start, and where the last ends."""
+    return np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)])
+
+
+def with_values(points: Sparse, values: NDArray[Any]) -> Sparse:
+    return from_rows(values, points.indices, points.indptr, points.shape[1])
+
+
+def entry_rows(points: Sparse) -> Ints:
+    """The row of each stored entry."""
+    return np.repeat(np.arange(points.shape[0]), np.diff(points.indptr))
+
+
+def stored_values(points: Points) -> Floats:
+    return points.data if is_sparse(points) else points
+
+
+def to_dense(points: Points) -> Floats:
+    return points.toarray() if is_sparse(points) else points
+
+
+def like(points: Points, model: Points) -> Points:
+    """`points`, dense or sparse as `model` is."""
+    return sparse.csr_array(points) if is_sparse(model) else to_dense(points)
+
+
+def stack(blocks: Sequence[Points]) -> Points:
+    if len(blocks) == 1:
+        return blocks[0]
+    if any(map(is_sparse, blocks)):
+        return sparse.vstack([sparse.csr_array(block) for block in blocks], format="csr")
+    return np.concatenate(blocks)
+
+
+def take(points: Points, rows: Ints) -> Points:
+    return points[rows] if is_sparse(points) else points.take(rows, axis=0)
+
+
+def slices(total: int, size: int) -> Iterator[slice]:
+    size = max(size, 1)
+    return (slice(start, min(start + size, total)) for start in range(0, total, size))
+
+
+def values_per_row(points: Points) -> int:
+    return max(1, points.size // max(1, points.shape[0]))
+
+
+def row_sums(points: Points) -> Floats:
+    """Sum each row from left to right, so that dense and sparse spellings round alike."""
+    if is_sparse(points):
+        one_column = from_rows(points.data, np.zeros(points.nnz, np.int32), points.indptr, 1)
+        return one_column @ np.ones(1)
+    if len(points) > 1:
+        # numpy adds whole columns in turn when they, and not the rows, are contiguous.
+        return np.asfortranarray(points).sum(axis=1)
+    return points.cumsum(axis=1)[:, -1]
+
+
+def row_maxima(magnitudes: Points) -> Floats:
+    if not is_sparse(magnitudes):
+        return np.asfortranarray(magnitudes).max(axis=1)
+    maxima = np.zeros(magnitudes.shape[0])
+    np.maximum.at(maxima, entry_rows(magnitudes), magnitudes.data)
+    return maxima
+
+
+def squares(points: Points) -> Points:
+    return with_values(points, points.data**2) if is_sparse(points) else points * points
+
+
+def squared_norms(points: Points) -> Floats:
+    """Quicker than `row_sums(squares(points))`, where the last bit does not matter."""
+    return row_sums(squares(points)) if is_sparse(points) else np.vecdot(points, points)
+
+
+def scale_rows(points: Points, factors: Floats) -> Points:
+    if is_sparse(points):
+        return with_values(points, points.data * np.repeat(factors, np.diff(points.indptr)))
+    return points * factors[:, None]
+
+
+def scale_columns(points: Points, factors: Floats) -> Points:
+    if is_sparse(points):
+        return with_values(points, points.data * factors[points.indices])
+    return points * factors
+
+
+def distinct(keys: NDArray[np.integer[Any]]) -> tuple[Ints, Ints]:
+    """The distinct non-negative keys in order, and the position of each key among them."""
+    count, bound = len(keys), int(keys.max(initial=0)) + 1
+    if bound <= 8 * count + 4096:
+        present = np.zeros(bound, dtype=bool)
+        present[keys] = True
+        return np.flatnonzero(present), (np.cumsum(present) - 1)[keys]
+    shift = count.bit_length()
+    if bound.bit_length() + shift > 63:
+        unique, inverse = np.unique(keys, return_inverse=True)
+        return unique.astype(np.int64), inverse
+    # Sorting keys with their positions packed in is several times quicker than argsort.
+    packed = (keys.astype(np.int64) << shift) | np.arange(count)
+    packed.sort()
+    ordered = packed >> shift
+    is_new = np.ones(count, dtype=bool)
+    np.not_equal(ordered[1:], ordered[:-1], out=is_new[1:])
+    inverse = np.empty(count, dtype=np.int64)
+    inverse[packed & ((1 << shift) - 1)] = np.cumsum(is_new) - 1
+    return ordered[is_new], inverse

@@ -1,0 +1,56 @@
+"""Search strategies. Each bounds distances cheaply; none decides a close call."""
+
+import math
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+from mr_canopy.core.measures import Measure, Tanimoto
+from mr_canopy.core.points import Points, is_sparse
+from mr_canopy.core.screens.base import EveryPair, Screen, Shortlist, UnsuitedError
+from mr_canopy.core.screens.dense import Direct, Product, Thermometer
+from mr_canopy.core.screens.sparse import Densified, LargestEntry, SparseProduct
+from mr_canopy.core.screens.tree import Tree
+
+__all__ = ["Screen", "Shortlist", "UnsuitedError", "precise_screen_for", "screens_for"]
+
+ScreenMaker = Callable[[Measure, Points], Screen]
+_SINGLE, _DOUBLE = np.dtype(np.float32), np.dtype(np.float64)
+_NARROW = 512  # a sparse point with no more dimensions is cheap to spell out
+
+
+def screens_for(measure: Measure, centers: Points) -> list[ScreenMaker]:
+    """The strategies that suit these centres, quickest first. The last one always works."""
+    count, dimensions = centers.shape
+    order = measure.order
+    if order is None:
+        return [EveryPair]
+    if is_sparse(centers):
+        if order != 2 and dimensions <= _NARROW:
+            return [partial(Densified, screen=make) for make in _dense_screens(measure, order)]
+        if order > 2:
+            return [LargestEntry]
+        return [partial(SparseProduct, dtype=dtype) for dtype in (_SINGLE, _DOUBLE)]
+    tree_pays = dimensions <= 6 and count >= 256 * 2**dimensions
+    if tree_pays and order in (1, 2, math.inf) and not isinstance(measure, Tanimoto):
+        return [Tree, *_dense_screens(measure, order)]
+    return _dense_screens(measure, order)
+
+
+def precise_screen_for(measure: Measure, centers: Points) -> ScreenMaker:
+    """The quickest strategy whose bounds are tight enough to stand for the distances."""
+    if measure.order == 2 and not is_sparse(centers):
+        return partial(Product, dtype=_DOUBLE)
+    return screens_for(measure, centers)[-1]
+
+
+def _dense_screens(measure: Measure, order: float) -> list[ScreenMaker]:
+    single, double = partial(Product, dtype=_SINGLE), partial(Product, dtype=_DOUBLE)
+    if isinstance(measure, Tanimoto):
+        return [single, double]
+    if order == 2:
+        return [single, double, Direct]
+    if order <= 1:
+        return [partial(Thermometer, dtype=_SINGLE), Direct if order == 1 else EveryPair]
+    return [single, Direct]

@@ -1,0 +1,200 @@
+"""Which centres are near which points: exactly what `Measure.between` says, but quickly.
+
+A screen bounds the distances. Pairs that its bounds leave in doubt are measured directly. When
+it leaves too many, the next screen takes over for good.
+"""
+
+import math
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from mr_canopy.core.measures import Measure
+from mr_canopy.core.points import (
+    Floats,
+    Ints,
+    Mask,
+    Points,
+    Sparse,
+    entry_rows,
+    from_rows,
+    is_sparse,
+    like,
+    row_sums,
+    slices,
+    take,
+    values_per_row,
+    with_values,
+)
+from mr_canopy.core.screens import Screen, Shortlist, UnsuitedError, precise_screen_for, screens_for
+
+_MARGIN = 1e-9  # covers the relative error of `between`, and of turning a distance into a key
+_DENSE_VALUES_AT_ONCE = 1 << 15
+_SPARSE_VALUES_AT_ONCE = 1 << 19
+
+
+class Pairs(NamedTuple):
+    """Points and centres less than a radius apart, in order of point."""
+
+    rows: Ints
+    centers: Ints
+    close: Mask  # also less than the inner radius
+
+    def where(self, keep: Mask) -> "Pairs":
+        return Pairs(self.rows[keep], self.centers[keep], self.close[keep])
+
+
+class Search:
+    """Searches among fixed centres, of which there must be one or more. Safe in threads."""
+
+    def __init__(self, measure: Measure, centers: Points) -> None:
+        self.measure = measure
+        self.centers = centers
+        self.count = centers.shape[0]
+        self._makers = screens_for(measure, centers)
+        self._screens: dict[int, Screen] = {}
+        self._rung = 0
+
+    def within(self, points: Points, radius: float, inner: float | None = None) -> Iterator[Pairs]:
+        """The pairs at a distance below `radius`, in batches that never divide a point's pairs."""
+        if points.shape[0]:
+            yield from self._within(like(points, self.centers), 0, radius, inner or radius)
+
+    def covers(self, points: Points, radius: float) -> Mask:
+        """Which points have a centre at a distance below `radius`."""
+        covered = np.zeros(points.shape[0], dtype=bool)
+        for pairs in self.within(points, radius):
+            covered[pairs.rows] = True
+        return covered
+
+    def nearest(self, points: Points) -> tuple[Ints, Floats]:
+        """Each point's nearest centre (the first, on a tie) and the distance to it."""
+        points = like(points, self.centers)
+        if points.shape[0] == 0:
+            return np.empty(0, dtype=np.int64), np.empty(0)
+        while True:
+            rung = self._rung
+            try:
+                return self._nearest(points, rung)
+            except UnsuitedError:
+                self._rung = max(self._rung, rung + 1)
+
+    def distances(self, points: Points) -> Floats:
+        """The distance from every point to every centre, right to nine digits."""
+        points = like(points, self.centers)
+        matrix = self._precise_screen.estimate(points)
+        rows, centers = np.nonzero(np.isnan(matrix))
+        matrix[rows, centers] = self.between(points, rows, centers)
+        return matrix
+
+    def between(self, points: Points, rows: Ints, centers: Ints) -> Floats:
+        """The direct distances of these pairs."""
+        points = like(points, self.centers)
+        room = _SPARSE_VALUES_AT_ONCE if is_sparse(points) else _DENSE_VALUES_AT_ONCE
+        step = room // max(values_per_row(points), values_per_row(self.centers))
+        distances = np.empty(len(rows))
+        for part in slices(len(rows), step):
+            pair = take(points, rows[part]), take(self.centers, centers[part])
+            distances[part] = self.measure.between(*pair)
+        return distances
+
+    def _within(self, points: Points, offset: int, radius: float, inner: float) -> Iterator[Pairs]:
+        rung, done = self._rung, 0
+        try:
+            screen = self._screen(rung)
+            for found in screen.near(points, float(screen.key(self._above(radius)))):
+                inside = self._surely_below(screen, found, radius)
+                close = inside if inner == radius else self._surely_below(screen, found, inner)
+                maybe_close = found.low <= np.float64(screen.key(self._above(inner)))
+                doubtful = np.flatnonzero(~inside | (maybe_close & ~close))
+                self._check_workload(rung, len(doubtful), found.stop - done)
+                distances = self.between(points, found.rows[doubtful], found.centers[doubtful])
+                close[doubtful] = distances < inner
+                inside[doubtful] = distances < radius
+                pairs = Pairs(found.rows + offset, found.centers, close)
+                yield pairs if inside.all() else pairs.where(inside)
+                done = found.stop
+        except UnsuitedError:
+            self._rung = max(self._rung, rung + 1)
+            yield from self._within(points[done:], offset + done, radius, inner)
+
+    def _nearest(self, points: Points, rung: int) -> tuple[Ints, Floats]:
+        screen = self._screen(rung)
+        best, runner_up = screen.guess(points)
+        distances = self._to_guesses(points, best)
+        limits = screen.key(self._above(distances))
+        doubtful = np.flatnonzero(runner_up <= limits)
+        if doubtful.size == 0:
+            return best, distances
+        contested, done = take(points, doubtful), 0
+        for found in screen.near(contested, limits[doubtful]):
+            share = (found.stop - done) / len(doubtful)
+            self._check_workload(rung, len(found.rows), share * len(best))
+            exact = self.between(contested, found.rows, found.centers)
+            rows = doubtful[found.rows]
+            distances[rows] = np.inf
+            np.minimum.at(distances, rows, exact)
+            wins = exact == distances[rows]
+            best[rows] = self.count
+            np.minimum.at(best, rows[wins], found.centers[wins])
+            done = found.stop
+        return best, distances
+
+    def _to_guesses(self, points: Points, best: Ints) -> Floats:
+        rows, order = np.arange(len(best)), self.measure.order
+        can_fold = self.measure.treats_columns_alike and order is not None and 1 <= order <= 2
+        if not (can_fold and values_per_row(self.centers) > 4 * values_per_row(points)):
+            return self.between(points, rows, best)
+        distances = self.measure.between(*self._folded(points, best, order or 2))
+        # Near its centre, a point's distance is lost in the subtraction that folding takes.
+        reach = self.measure.length(distances) ** (order or 2)
+        scale = self._center_powers[best] if self.measure.ceiling == math.inf else 1
+        unsure = np.flatnonzero(reach < 1e-3 * scale)
+        distances[unsure] = self.between(points, unsure, best[unsure])
+        return distances
+
+    def _folded(self, points: Sparse, best: Ints, order: float) -> tuple[Sparse, Sparse]:
+        """The points and their centres, with all of a centre that its point lacks as one value.
+
+        The mean of many documents has far more terms than any one, and this spares visiting them.
+        """
+        shared = np.zeros(0)
+        if points.nnz:
+            shared = self.centers[best[entry_rows(points)], points.indices]
+        rest = self._center_powers[best] - row_sums(with_values(points, abs(shared) ** order))
+        ends, width = points.indptr[1:], points.shape[1]
+        values = np.insert(shared, ends, np.maximum(rest, 0) ** (1 / order))
+        indices = np.insert(points.indices, ends, width)
+        starts = points.indptr + np.arange(len(points.indptr))
+        widened = from_rows(points.data, points.indices, points.indptr, width + 1)
+        return widened, from_rows(values, indices, starts, width + 1)
+
+    @cached_property
+    def _center_powers(self) -> Floats:
+        return row_sums(abs(self.centers) ** (self.measure.order or 2))
+
+    @cached_property
+    def _precise_screen(self) -> Screen:
+        return precise_screen_for(self.measure, self.centers)(self.measure, self.centers)
+
+    def _screen(self, rung: int) -> Screen:
+        if rung not in self._screens:
+            self._screens[rung] = self._makers[rung](self.measure, self.centers)
+        return self._screens[rung]
+
+    def _check_workload(self, rung: int, doubtful: int, rows: float) -> None:
+        """Give up on a screen that leaves more direct work than the next one would cost."""
+        affordable = 4096 + rows * (4 + self.count / 32)
+        if doubtful > affordable and rung + 1 < len(self._makers):
+            raise UnsuitedError
+
+    def _above(self, distance: Any) -> Any:
+        return distance * (1 + _MARGIN) + self.measure.noise
+
+    def _surely_below(self, screen: Screen, found: Shortlist, radius: float) -> Mask:
+        if found.high is None:
+            return np.zeros(len(found.rows), dtype=bool)
+        below = max(radius * (1 - _MARGIN) - self.measure.noise, 0)
+        return found.high < np.float64(screen.key(below))

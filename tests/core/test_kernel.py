@@ -1,0 +1,141 @@
+"""The block kernel gives what the obvious loop gives."""
+
+import zlib
+
+import numpy as np
+import pytest
+
+from mr_canopy.core import classic
+from mr_canopy.core.canopy import CanopyPass
+from mr_canopy.core.points import slices
+from mr_canopy.core.screens import screens_for
+from mr_canopy.core.screens.tree import Tree
+from mr_canopy.core.search import Search
+from mr_canopy.core.seeds import CanopyLimit, Seeds, Thresholds
+from tests import obvious
+from tests.core.cases import KINDS, awkward_points, first_columns, spelled, thresholds_on_distances
+
+
+@pytest.fixture(params=["dense", "sparse", "wide"])
+def spelling(request):
+    return request.param
+
+
+@pytest.fixture(params=KINDS)
+def kind(request):
+    return request.param
+
+
+@pytest.fixture(params=obvious.MEASURE_NAMES)
+def case(request, kind, spelling):
+    rng = np.random.default_rng(zlib.crc32(f"{request.param} {kind} {spelling}".encode()))
+    dimensions = int(rng.choice([1, 2, 3, 9]))
+    measure, distance = obvious.measures(dimensions)[request.param]
+    points = awkward_points(kind, rng, 70, dimensions)
+    if spelling == "wide" and not measure.treats_columns_alike:
+        spelling = "sparse"
+    return rng, measure, distance, points.tolist(), spelled(points, spelling)
+
+
+def test_canopies_at_any_block_size(case):
+    rng, measure, distance, points, block = case
+    t1, t2 = thresholds_on_distances(points, distance, rng)
+    expected = obvious.canopy_members(points, distance, t1, t2)
+    moments = [obvious.mean_and_deviation([points[row] for row in rows]) for rows in expected]
+    scale = np.abs(points).max()
+    for size in (int(rng.integers(4, 30)), len(points)):
+        canopy_pass = CanopyPass(Seeds(measure, Thresholds(t1, t2), CanopyLimit()), block)
+        for part in slices(len(points), size):
+            canopy_pass.observe(block[part])
+        found = canopy_pass.canopies()
+        assert found.counts.tolist() == [len(rows) for rows in expected]
+        centers, radii = (first_columns(x, len(points[0])) for x in (found.centers, found.radii))
+        np.testing.assert_allclose(centers, [m for m, _ in moments], rtol=0, atol=1e-14 * scale)
+        np.testing.assert_allclose(radii, [d for _, d in moments], rtol=1e-9, atol=0)
+
+
+def test_every_strategy_finds_the_same_pairs_and_nearest_centers(case):
+    rng, measure, distance, points, block = case
+    centers = points[:25]
+    t1, t2 = thresholds_on_distances(points, distance, rng)
+    matrix = np.array([[distance(point, center) for center in centers] for point in points])
+    for rung in range(len(screens_for(measure, block[:25]))):
+        search = Search(measure, block[:25])
+        search._rung = rung
+        assert_search_agrees(search, block, matrix, t1, t2)
+    np.testing.assert_allclose(search.distances(block), matrix, rtol=1e-8, atol=measure.noise)
+
+
+def assert_search_agrees(search, block, matrix, t1, t2):
+    found = np.zeros(matrix.shape, dtype=int)
+    for pairs in search.within(block, t1, t2):
+        found[pairs.rows, pairs.centers] += 1 + pairs.close
+    assert (found == (matrix < t1).astype(int) + (matrix < t2)).all()
+    best, distances = search.nearest(block)
+    assert best.tolist() == matrix.argmin(axis=1).tolist()
+    np.testing.assert_allclose(distances, matrix.min(axis=1), rtol=1e-11, atol=0)
+
+
+@pytest.mark.parametrize("name", obvious.MEASURE_NAMES[:-1])
+@pytest.mark.parametrize("dimensions", [2, 12])
+def test_many_centers_through_trees_tiles_and_changes_of_strategy(name, dimensions, kind):
+    rng = np.random.default_rng(dimensions)
+    measure, _ = obvious.measures(dimensions)[name]
+    points = awkward_points(kind, rng, 1400, dimensions)
+    centers, points = points[:1100], points[1100:]
+    matrix = np.array([measure.between(np.tile(p, (len(centers), 1)), centers) for p in points])
+    ordered = np.unique(np.append(matrix[matrix > 0], 1))
+    for share in (0.002, 0.3):
+        t1, t2 = ordered[int(share * len(ordered))], ordered[int(share * len(ordered) / 2)]
+        assert_search_agrees(Search(measure, centers), points, matrix, t1, t2)
+
+
+def test_a_tree_serves_many_centers_in_few_dimensions():
+    measure, _ = obvious.measures(2)["euclidean"]
+    assert screens_for(measure, np.zeros((1100, 2)))[0] is Tree
+
+
+@pytest.mark.parametrize("name", ["euclidean", "manhattan", "cosine", "tanimoto", "minkowski 1.5"])
+def test_short_documents_against_long_centers(name):
+    rng = np.random.default_rng(1)
+    measure, distance = obvious.measures(600)[name]
+    centers = rng.random((5, 600)) * (rng.random((5, 600)) < 0.6)
+    points = rng.random((30, 600)) * (rng.random((30, 600)) < 0.02)
+    points[0] = centers[2]
+    points[1] = centers[3] + 1e-9 * (centers[3] > 0)
+    best, distances = Search(measure, spelled(centers, "wide")).nearest(spelled(points, "wide"))
+    expected = [obvious.nearest(point, centers.tolist(), distance) for point in points.tolist()]
+    assert best.tolist() == [position for position, _ in expected]
+    np.testing.assert_allclose(distances, [d for _, d in expected], rtol=1e-11)
+
+
+def test_one_point_at_a_time_and_blocks_prepared_ahead():
+    rng = np.random.default_rng(5)
+    measure, distance = obvious.measures(3)["euclidean"]
+    points = awkward_points("lattice", rng, 120, 3)
+    expected = [len(rows) for rows in obvious.canopy_members(points.tolist(), distance, 3, 2)]
+    for size, ahead in ((1, 1), (7, 4), (30, 99)):
+        canopy_pass = CanopyPass(Seeds(measure, Thresholds(3, 2), CanopyLimit()), points)
+        waiting = []
+        for part in slices(len(points), size):
+            waiting.append(canopy_pass.prepare(points[part]))
+            if len(waiting) == ahead:
+                canopy_pass.commit(waiting.pop(0))
+        for prepared in waiting:
+            canopy_pass.commit(prepared)
+        assert canopy_pass.canopies().counts.tolist() == expected
+
+
+def test_classic_memberships(case):
+    rng, measure, distance, points, block = case
+    thresholds = Thresholds(*thresholds_on_distances(points, distance, rng))
+    if max(distance(point, point) for point in points) >= thresholds.t2:
+        thresholds = Thresholds(1e-9, 1e-9)  # above the rounding noise of an angle
+    expected = obvious.classic_members(points, distance, thresholds.t1, thresholds.t2)
+    seeds = Seeds(measure, thresholds, CanopyLimit())
+    assert seeds.extend(block).tolist() == [rows[0] for rows in expected]
+    members = [[] for _ in expected]
+    for pairs in classic.memberships(seeds.search, thresholds, block):
+        for row, canopy in zip(pairs.rows.tolist(), pairs.centers.tolist(), strict=True):
+            members[canopy].append(row)
+    assert members == expected
