@@ -15,3 +15,7 @@ class DataError(CanopyError, ValueError):
 
 class TooManyCanopiesError(CanopyError):
     """T2 is so small that the canopies would outgrow their limit."""
+
+
+class SuspectThresholdError(TooManyCanopiesError):
+    """So far nearly every point has seeded a canopy. The driver checks whether that will last."""

@@ -50,7 +50,7 @@ def minkowski(exponent):
 def measures(dimensions):
     """For each name, the product's measure and the formula that it must equal."""
     weights = [float(1 + column % 3) for column in range(dimensions)]
-    matrix = (2 * np.eye(dimensions) + np.eye(dimensions, k=1) / 2 + np.eye(dimensions, k=-1) / 2)
+    matrix = 2 * np.eye(dimensions) + np.eye(dimensions, k=1) / 2 + np.eye(dimensions, k=-1) / 2
 
     def mahalanobis(a, b):
         gap = [x - y for x, y in zip(a, b, strict=True)]

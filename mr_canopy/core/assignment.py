@@ -51,6 +51,13 @@ class Assigner:
     def __post_init__(self) -> None:
         check_outlier_threshold(self.outlier_threshold)
 
+    def check_dimensions(self, dimensions: int) -> None:
+        self.measure.check_dimensions(dimensions)
+        if dimensions != self.centers.shape[1]:
+            raise UsageError(
+                f"the points have {dimensions:,} dimensions, but the clusters {self.centers.shape[1]:,}"
+            )
+
     def nearest(self, points: Points) -> Nearest:
         total = points.shape[0]
         found = Nearest(np.full(total, NO_CLUSTER), np.full(total, np.nan), np.zeros(total, bool))

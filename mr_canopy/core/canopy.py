@@ -9,7 +9,7 @@ import numpy as np
 
 from mr_canopy.core.clusters import Clusters
 from mr_canopy.core.moments import Batch, Moments, batches
-from mr_canopy.core.points import Points, is_sparse, squares, take
+from mr_canopy.core.points import Points, is_sparse, squares
 from mr_canopy.core.seeds import Seeds, Visit
 
 
@@ -32,11 +32,11 @@ class CanopyPass:
 
     def prepare(self, points: Points) -> Prepared:
         """The bulk of `observe`, which threads may do for several blocks ahead."""
-        measurable, total = self.seeds.measure.measurable(points), points.shape[0]
-        if not measurable.all():
-            points = take(points, np.flatnonzero(measurable))
+        total, points = points.shape[0], self.seeds.measure.measurable_rows(points)
         visit = Visit(self.seeds, points)
-        found = [b for pairs in visit.catch_up() for b in batches(points, pairs.rows, pairs.centers)]
+        found = [
+            b for pairs in visit.catch_up() for b in batches(points, pairs.rows, pairs.centers)
+        ]
         return Prepared(visit, found, total - points.shape[0])
 
     def commit(self, prepared: Prepared) -> None:

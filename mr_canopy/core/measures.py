@@ -27,6 +27,7 @@ from mr_canopy.core.points import (
     scale_rows,
     squared_norms,
     squares,
+    take,
     to_dense,
 )
 from mr_canopy.errors import UsageError
@@ -66,6 +67,10 @@ class Measure:
     def measurable(self, points: Points) -> Mask:
         """Which points have a distance to others."""
         return np.ones(points.shape[0], dtype=bool)
+
+    def measurable_rows(self, points: Points) -> Points:
+        measurable = self.measurable(points)
+        return points if measurable.all() else take(points, np.flatnonzero(measurable))
 
     def check_dimensions(self, dimensions: int) -> None:
         """Refuse points that the measure's weights or matrix do not fit."""
@@ -168,7 +173,7 @@ class Cosine(Measure):
         return length * length / 2
 
     def measurable(self, points: Points) -> Mask:
-        return squared_norms(points) > 1e-290
+        return ~(squared_norms(points) <= 1e-290)  # true of a point with missing values
 
     @staticmethod
     def _directions(points: Points) -> Points:

@@ -4,6 +4,7 @@ Sums are taken about an origin inside each group, normally its first member. So 
 costs no digits, duplicates have a deviation of exactly 0, and integer data adds up exactly.
 """
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -46,7 +47,9 @@ class Sums(NamedTuple):
     def mean(self, weight: Floats) -> Floats:
         """The mean, counting as zeros whatever `weight` has beyond what was summed."""
         constant = (self.first == 0) & (self.weight == weight)
-        return np.where(constant, self.origin, _ratio(self.origin * self.weight + self.first, weight))
+        return np.where(
+            constant, self.origin, _ratio(self.origin * self.weight + self.first, weight)
+        )
 
     def deviation(self, weight: Floats) -> Floats:
         offset = _ratio(self.first, self.weight)
@@ -70,10 +73,18 @@ class Moments:
 
     def __init__(self, model: Points) -> None:
         """`model` is any block with the width and sparseness of those to come."""
+        self.model = model[:0].copy()
         self._width, self._sparse = model.shape[1], is_sparse(model)
         self._counts = np.zeros(0)
         self._sums = _no_sums(0, 1 if self._sparse else self._width)
         self._waiting: list[Sums] = []
+
+    @classmethod
+    def of(cls, model: Points, batches: Iterable[Batch]) -> "Moments":
+        moments = cls(model)
+        for batch in batches:
+            moments.absorb(batch)
+        return moments
 
     def add(self, points: Points, rows: Ints, groups: Ints, weights: Floats | None = None) -> None:
         """Add `points[rows]` to `groups`. Rows must ascend; weights, one a point, be positive."""

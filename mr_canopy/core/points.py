@@ -56,16 +56,20 @@ def to_dense(points: Points) -> Floats:
     return points.toarray() if is_sparse(points) else points
 
 
+def to_sparse(points: Points) -> Sparse:
+    return points if is_sparse(points) else sparse.csr_array(points)
+
+
 def like(points: Points, model: Points) -> Points:
     """`points`, dense or sparse as `model` is."""
-    return sparse.csr_array(points) if is_sparse(model) else to_dense(points)
+    return to_sparse(points) if is_sparse(model) else to_dense(points)
 
 
 def stack(blocks: Sequence[Points]) -> Points:
     if len(blocks) == 1:
         return blocks[0]
     if any(map(is_sparse, blocks)):
-        return sparse.vstack([sparse.csr_array(block) for block in blocks], format="csr")
+        return sparse.vstack(list(map(to_sparse, blocks)), format="csr")
     return np.concatenate(blocks)
 
 

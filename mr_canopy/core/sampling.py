@@ -1,5 +1,6 @@
 """Points in the order of a hash of their values, which no reordering of the input can change."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,6 +10,8 @@ from numpy.typing import NDArray
 from mr_canopy.core.points import Floats, Points, is_sparse, slices, stack, take, values_per_row
 
 Hashes = NDArray[np.uint64]
+SAMPLE_ROWS = 20_000
+SAMPLE_VALUES = 4_000_000  # 32 MB of numbers
 _LAST = 2**64 - 1
 
 
@@ -73,31 +76,38 @@ class Sample:
 class Sampler:
     """Keeps the first points in hash order: at most `rows`, and about `values` numbers in all."""
 
-    def __init__(self, model: Points, rows: int, values: int, seed: int = 0) -> None:
-        self._rows, self._values, self._seed = rows, values, seed
+    def __init__(
+        self, model: Points, rows: int = SAMPLE_ROWS, values: int = SAMPLE_VALUES, seed: int = 0
+    ) -> None:
+        self.rows, self.values, self._seed = rows, values, seed
         self._parts = [Sample(np.empty(0, dtype=np.uint64), model[:0], np.empty(0))]
         self._horizon = _LAST
 
+    def of(self, drawn: Iterable[Sample]) -> Sample:
+        for sample in drawn:
+            self._absorb(sample)
+        return self._pruned()
+
     def draw(self, points: Points) -> Sample:
-        """The points that may belong, to pass to `absorb`. Safe in threads."""
+        """The points that may belong, to pass to `of`. Safe in threads."""
         keys, horizon = hashes(points, self._seed), self._horizon
         rows = np.flatnonzero(keys <= np.uint64(horizon))
         return Sample(keys[rows], take(points, rows), np.ones(len(rows)), horizon)
 
-    def absorb(self, sample: Sample) -> None:
+    def _absorb(self, sample: Sample) -> None:
         self._parts.append(sample)
         self._horizon = min(self._horizon, sample.horizon)
         rows, values = sum(map(len, self._parts)), sum(part.points.size for part in self._parts)
-        if rows > 1.5 * self._rows or values > 1.5 * self._values:
-            self.sample()
+        if rows > 1.5 * self.rows or values > 1.5 * self.values:
+            self._pruned()
 
-    def sample(self) -> Sample:
+    def _pruned(self) -> Sample:
         keys = np.concatenate([part.keys for part in self._parts])
         points = stack([part.points for part in self._parts])
         unique, first, place = np.unique(keys, return_index=True, return_inverse=True)
         counts = np.bincount(place, np.concatenate([part.counts for part in self._parts]))
         size = int(np.searchsorted(unique, np.uint64(self._horizon), side="right"))
-        room = min(self._rows, self._fitting(points, first[:size]))
+        room = min(self.rows, self._fitting(points, first[:size]))
         if size > room:
             size, self._horizon = room, int(unique[room - 1])
         whole = Sample(unique[:size], take(points, first[:size]), counts[:size], self._horizon)
@@ -106,6 +116,6 @@ class Sampler:
 
     def _fitting(self, points: Points, order: NDArray[Any]) -> int:
         if not is_sparse(points):
-            return max(1, self._values // values_per_row(points))
+            return max(1, self.values // values_per_row(points))
         running = np.cumsum(np.diff(points.indptr)[order])
-        return max(1, int(np.searchsorted(running, self._values, side="right")))
+        return max(1, int(np.searchsorted(running, self.values, side="right")))

@@ -13,7 +13,7 @@ import numpy as np
 from mr_canopy.core.measures import Measure
 from mr_canopy.core.points import Ints, Mask, Points, stack, take, values_per_row
 from mr_canopy.core.search import Pairs, Search
-from mr_canopy.errors import TooManyCanopiesError, UsageError
+from mr_canopy.errors import SuspectThresholdError, TooManyCanopiesError, UsageError
 
 DEFAULT_MAX_CANOPIES = 200_000
 MAX_STATE_BYTES = 1 << 30
@@ -47,6 +47,7 @@ class CanopyLimit:
     """How many canopies one task may hold. By default 200,000, or as many as fit in 1 GB."""
 
     most: int | None = None
+    warns_early: bool = False  # raise `SuspectThresholdError` long before the limit
 
     def __post_init__(self) -> None:
         if self.most is not None and self.most < 1:
@@ -60,6 +61,11 @@ class CanopyLimit:
         most = self.count(values_per_point)
         if canopies > most:
             raise TooManyCanopiesError(f"more than {most:,} canopies: {too_small(t2)}")
+
+    def check_pace(self, canopies: int, points: int, values_per_point: int) -> None:
+        is_far_on = canopies > max(self.count(values_per_point) / 16, 2000)
+        if self.warns_early and is_far_on and canopies > 0.8 * points:
+            raise SuspectThresholdError(f"{canopies:,} of the first {points:,} points are seeds")
 
     def check_memory(self, state_bytes: int, canopies: int) -> None:
         """Sparse canopies grow with their members, so their number says little."""
@@ -81,6 +87,7 @@ class Seeds:
     def __init__(self, measure: Measure, thresholds: Thresholds, limit: CanopyLimit) -> None:
         self.measure, self.thresholds, self.limit = measure, thresholds, limit
         self.search: Search | None = None  # replaced as a whole, so threads may read it
+        self._points_seen = 0
 
     def __len__(self) -> int:
         return self.search.count if self.search else 0
@@ -104,11 +111,13 @@ class Seeds:
             chosen.append(new)
             total += len(new)
             self.limit.check(total, width, t2)
+            self.limit.check_pace(total, self._points_seen + int(head[-1]) + 1, width)
             if waiting.size:
                 newest = Search(self.measure, take(points, new))
                 waiting = waiting[~newest.covers(take(points, waiting), t2)]
             # Comparing a head with itself pays only while most of it goes on to be seeds.
             size = min(max(4 * len(new), 32), 1024)
+        self._points_seen += len(uncovered)
         if not chosen:
             return waiting
         rows = np.concatenate(chosen)
@@ -161,7 +170,9 @@ def _mutually_apart(search: Search, radius: float) -> Mask:
     kept = [True] * search.count
     for pairs in search.within(search.centers, radius):
         earlier = pairs.centers < pairs.rows
-        for row, other in zip(pairs.rows[earlier].tolist(), pairs.centers[earlier].tolist(), strict=True):
+        for row, other in zip(
+            pairs.rows[earlier].tolist(), pairs.centers[earlier].tolist(), strict=True
+        ):
             if kept[other]:
                 kept[row] = False
     return np.array(kept)

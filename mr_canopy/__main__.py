@@ -1,0 +1,4 @@
+from mr_canopy.cli import run
+
+if __name__ == "__main__":
+    run()

@@ -1,0 +1,46 @@
+import argparse
+
+from mr_canopy.cli import common
+from mr_canopy.cli.parser import Parser
+from mr_canopy.driver.kmeans import ITERATIONS_WITH_K, MAHOUT_DELTA, kmeans
+from mr_canopy.jobs import flags
+
+
+def add_flags(parser: Parser) -> None:
+    common.add_paths(parser)
+    group = parser.add_argument_group("k-means")
+    group.add_argument(
+        "-c", "--clusters", metavar="DIR", help="the clusters to start from, ours or Mahout's"
+    )
+    common.add_k_flags(group, "start from N centres, picked as `canopy -k` picks them")
+    group.add_argument(
+        "-x",
+        "--maxIter",
+        dest="max_iter",
+        type=int,
+        metavar="N",
+        help=f"the most iterations (needed with -c; with -k, default {ITERATIONS_WITH_K})",
+    )
+    group.add_argument(
+        "-cd", "--convergenceDelta", dest="convergence_delta", type=float, metavar="D",
+        help=f"stop when no centre moves further (default: {MAHOUT_DELTA} with -c; with -k, to suit the data)",
+    )  # fmt: skip
+    common.add_assignment_flags(group)
+    flags.add_measure_flags(
+        parser.add_argument_group("distance"), "that of the clusters, else squaredeuclidean"
+    )
+    common.add_reading_and_running(parser)
+
+
+def run(given: argparse.Namespace) -> None:
+    result = kmeans(**common.arguments_of(given))
+    state = "converged" if result.converged else "not yet converged"
+    common.print_fields(
+        {
+            "Measure": result.measure,
+            "Points": common.points_read(result),
+            "Clusters": f"{len(result.clusters):,}",
+            "Iterations": f"{result.iterations}, {state} to within {result.convergence_delta:.3g}",
+            **common.clustering_fields(result),
+        }
+    )

@@ -1,0 +1,63 @@
+"""An argument parser that takes flags as Mahout and Hadoop spell them."""
+
+import argparse
+import difflib
+import re
+from collections.abc import Sequence
+from typing import NoReturn
+
+from mr_canopy.errors import UsageError
+
+
+class Parser(argparse.ArgumentParser):
+    def __init__(self, command: str, purpose: str) -> None:
+        self._refusals = {
+            "--startPhase": "there are no phases to skip; drop it",
+            "--endPhase": "there are no phases to skip; drop it",
+            "-conf": "pass each setting as -Dkey=value, or put it under jobconf in mrjob.conf",
+            "-libjars": "a measure here is a Python function, named as -dm module:name",
+            "-fs": "spell out the paths, as hdfs://host/path",
+            "-jt": "choose the runner with -r",
+        }
+        super().__init__(
+            prog=f"mr-canopy {command}",
+            usage="%(prog)s -i PATH [FLAGS] [-- MRJOB_OPTIONS]",
+            description=purpose[0].upper() + purpose[1:] + ".",
+            allow_abbrev=False,
+        )
+
+    def refuse(self, *flags: str, instead: str) -> None:
+        """For a flag of Mahout's that has no counterpart."""
+        self._refusals.update(dict.fromkeys(flags, instead))
+
+    def parse_command(self, arguments: Sequence[str]) -> argparse.Namespace:
+        own, settings, rest = [], {}, iter(arguments)
+        for argument in rest:
+            flag = argument.partition("=")[0]
+            if argument == "--":
+                break
+            if argument.startswith("-D"):
+                key, equals, value = (argument[2:] or next(rest, "")).partition("=")
+                if not (key and equals):
+                    raise UsageError("a Hadoop setting is written -Dkey=value")
+                settings[key] = value
+            elif flag in self._refusals:
+                raise UsageError(f"{flag} is not supported: {self._refusals[flag]}")
+            elif re.match("--?[A-Za-z]", flag) and flag not in self._known():
+                # Left to argparse, -clx would be read as -c with the value lx.
+                near = difflib.get_close_matches(flag, self._known(), n=1, cutoff=0.7)
+                self.error(
+                    f"unknown flag {flag}"
+                    + (f"; did you mean {near[0]}?" if near else "; mrjob's own options follow --")
+                )
+            else:
+                own.append(argument)
+        given = self.parse_args(own)
+        given.jobconf, given.mrjob_args = settings, list(rest)
+        return given
+
+    def error(self, message: str) -> NoReturn:
+        raise UsageError(f"{message} (see `{self.prog} --help`)")
+
+    def _known(self) -> list[str]:
+        return [flag for action in self._actions for flag in action.option_strings]

@@ -1,0 +1,41 @@
+import argparse
+
+from mr_canopy.cli import common
+from mr_canopy.cli.parser import Parser
+from mr_canopy.driver.suggest import suggest
+from mr_canopy.jobs import flags
+
+_ROWS = 16
+
+
+def add_flags(parser: Parser) -> None:
+    common.add_paths(parser, output=False)
+    group = parser.add_argument_group("suggestion")
+    common.add_k_flags(group, "aim for about N canopies, whatever the data's own number")
+    group.add_argument(
+        "--plot", metavar="FILE", help="draw canopies against T2, as .png, .svg or .pdf"
+    )
+    flags.add_measure_flags(parser.add_argument_group("distance"))
+    common.add_reading_and_running(parser)
+
+
+def run(given: argparse.Namespace) -> None:
+    result = suggest(**common.arguments_of(given))
+    common.print_fields(
+        {
+            "Measure": result.measure,
+            "Points": f"{common.points_read(result)}, of which {result.sampled:,} sampled",
+        }
+    )
+    print(f"\n{'T2':>10} {'canopies':>10} {'overlap':>8} {'singletons':>11}")
+    step = -(-len(result.levels) // _ROWS)
+    for at, level in enumerate(result.levels):
+        if at % step == 0 or level.t2 == result.t2:
+            mark = "  <-" if level.t2 == result.t2 else ""
+            print(
+                f"{level.t2:>10g} {level.canopies:>10,} {level.overlap:>8.0%} {level.singletons:>11.0%}{mark}"
+            )
+    print(
+        f"\nRecommended: -t1 {result.t1:g} -t2 {result.t2:g} (about {result.canopies:,} canopies)"
+    )
+    print(f"Why: {result.reason}.")

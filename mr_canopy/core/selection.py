@@ -1,0 +1,113 @@
+"""Exactly k centres from a sample, for `-k`.
+
+Find about 3k canopies, pick k of them greedily by the cost that each saves, and let those settle
+on the sample. Canopies depend on the order of the points, so try a few orders and keep the best.
+"""
+
+import heapq
+from typing import NamedTuple
+
+import numpy as np
+
+from mr_canopy.core.kmeans import either
+from mr_canopy.core.measures import Measure
+from mr_canopy.core.moments import Moments
+from mr_canopy.core.points import Floats, Ints, Points, is_sparse, slices, stack, take
+from mr_canopy.core.search import Search
+from mr_canopy.core.suggestion import seeds_at, t2_for
+from mr_canopy.errors import TooManyCanopiesError
+
+_CANDIDATES_PER_CENTER = 3
+_MOST_ATTEMPTS, _MOST_STEPS = 12, 40
+_WORK = 3e7  # for all attempts together, in values visited per step
+
+
+class Selection(NamedTuple):
+    centers: Points
+    cost: float  # the weighted sum of squared lengths to the nearest centre
+    reach: float  # the largest distance to one
+
+
+def select(measure: Measure, points: Points, weights: Floats, k: int, seed: int = 0) -> Selection:
+    """`points` must hold `k` or more at distances above 0 from each other."""
+    total = points.shape[0]
+    t2 = t2_for(measure, points, _CANDIDATES_PER_CENTER * k, tolerance=0.2)
+    step_work = points.size * (10 if is_sparse(points) else 1) + (total + 100 * k) * k
+    random, attempts = np.random.default_rng(seed % 2**64), []
+    for attempt in range(int(np.clip(_WORK / step_work, 1, _MOST_ATTEMPTS))):
+        order = random.permutation(total) if attempt else np.arange(total)
+        seeds = _seeds(measure, take(points, order), t2, k)
+        sizes, candidates, _ = _step(measure, points, weights, seeds)
+        chosen = _most_saving(measure, candidates, sizes, k)
+        attempts.append(_settled(measure, points, weights, take(candidates, chosen)))
+    return min(attempts, key=lambda attempt: attempt.cost)
+
+
+def _seeds(measure: Measure, points: Points, t2: float, k: int) -> Points:
+    """At least `k`, and not many more than were aimed at."""
+    most = 8 * k
+    while True:
+        try:
+            search = seeds_at(measure, points, t2, most).search
+        except TooManyCanopiesError:  # where all distances are alike, the count leaps
+            search = seeds_at(measure, points[:most], t2, most).search
+            most *= 2
+        assert search is not None
+        if search.count >= k:
+            return search.centers
+        t2 /= 2
+
+
+def _step(
+    measure: Measure, points: Points, weights: Floats, centers: Points
+) -> tuple[Floats, Points, Floats]:
+    """The weight nearest to each centre, where that moves it, and each point's distance."""
+    nearest, distances = Search(measure, centers).nearest(points)
+    moments, count = Moments(points), centers.shape[0]
+    moments.add(points, np.arange(len(nearest)), nearest, weights)
+    sizes, means = moments.counts(count), moments.means(count)
+    return sizes, either((sizes > 0) & measure.measurable(means), means, centers), distances
+
+
+def _most_saving(measure: Measure, candidates: Points, sizes: Floats, k: int) -> Ints:
+    """Savings only shrink as centres are added, so a stale one is an upper bound (lazy greedy)."""
+    search, count = Search(measure, candidates), candidates.shape[0]
+
+    def costs(rows: Ints | slice) -> Floats:
+        return measure.length(search.distances(candidates[rows])) ** 2
+
+    parts = list(slices(count, (1 << 20) // count))
+    chosen = [int(np.concatenate([costs(part) @ sizes for part in parts]).argmin())]
+    paid = costs(np.array(chosen))[0]
+    queue = [(-np.inf, row) for row in range(count) if row != chosen[0]]
+    while len(chosen) < k:
+        rows = np.array([heapq.heappop(queue)[1] for _ in range(min(32, len(queue)))])
+        offers, waiting = costs(rows), np.ones(len(rows), dtype=bool)
+        while True:
+            savings = np.where(waiting, np.maximum(paid - offers, 0) @ sizes, -1)
+            best = savings.argmax()
+            if len(chosen) == k or not waiting[best] or (queue and savings[best] < -queue[0][0]):
+                break
+            chosen.append(int(rows[best]))
+            paid, waiting[best] = np.minimum(paid, offers[best]), False
+        for saving, row in zip(savings[waiting].tolist(), rows[waiting].tolist(), strict=True):
+            heapq.heappush(queue, (-saving, row))
+    return np.sort(chosen)
+
+
+def _settled(measure: Measure, points: Points, weights: Floats, centers: Points) -> Selection:
+    """Steps of k-means until they stop paying. A centre with no point moves to the farthest."""
+    best = None
+    for step in range(_MOST_STEPS + centers.shape[0]):
+        sizes, moved, distances = _step(measure, points, weights, centers)
+        if not sizes.all():
+            kept = np.delete(np.arange(len(sizes)), sizes.argmin())
+            centers = stack([take(centers, kept), take(points, distances.argmax(keepdims=True))])
+            continue
+        found = Selection(
+            centers, float(measure.length(distances) ** 2 @ weights), float(distances.max())
+        )
+        if best and (found.cost >= (1 - 2e-5) * best.cost or step >= _MOST_STEPS):
+            return min(best, found, key=lambda selection: selection.cost)
+        best, centers = found, moved
+    return best or Selection(centers, np.inf, np.inf)

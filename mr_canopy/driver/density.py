@@ -1,0 +1,182 @@
+"""`mr-canopy density`."""
+
+from dataclasses import dataclass, replace
+from typing import Unpack
+
+import numpy as np
+
+from mr_canopy.core.assignment import Assigner
+from mr_canopy.core.clusters import Clusters
+from mr_canopy.core.density import ClusterKey, DensityModel
+from mr_canopy.core.density_fit import Evidence, check_size
+from mr_canopy.core.kmeans import stepped
+from mr_canopy.core.measures import Measure
+from mr_canopy.core.points import to_dense
+from mr_canopy.driver import kmeans, sampling
+from mr_canopy.driver.session import Inputs, MeasureOptions, PathLike, Result, Session, started
+from mr_canopy.errors import DataError, UsageError
+from mr_canopy.formats.cluster_records import Manifest
+from mr_canopy.formats.density_model import MODEL_NAME, StoredModel
+from mr_canopy.jobs.density import DensityFitJob, ScoreJob, ScoreSettings, Unlikely
+from mr_canopy.jobs.reading import naming
+from mr_canopy.storage import join
+from mr_canopy.storage.base import normalised
+from mr_canopy.storage.output import finish_interrupted_swap
+
+SCORED_POINTS = "scoredPoints"
+
+
+@dataclass(frozen=True, kw_only=True)
+class DensityResult(Result):
+    model: DensityModel
+    measure: Measure | None  # by which points found their cluster, if they had to
+    log_likelihood: float  # the mean log density of the points
+    least_likely: list[Unlikely]
+
+
+def density(
+    input: Inputs,
+    output: PathLike,
+    *,
+    clusters: PathLike | None = None,
+    cluster_column: str | None = None,
+    k: int | None = None,
+    model: PathLike | None = None,
+    measure: str | Measure | None = None,
+    min_std_dev: float = 1e-6,
+    per_cluster: bool = False,
+    overwrite: bool = False,
+    seed: int = 0,
+    **options: Unpack[MeasureOptions],
+) -> DensityResult:
+    """Fit a density model to a clustering, and score each point by it.
+
+    The clustering is a folder of `clusters`, a `cluster_column` of the input, or k-means with `k`.
+    Given a `model` from an earlier run instead, it only scores.
+    """
+    if sum(source is not None for source in (clusters, cluster_column, k, model)) != 1:
+        raise UsageError("density needs exactly one of -c, --cluster-column, -k and --model")
+    if not 1e-50 <= min_std_dev < 1e100:
+        raise UsageError(f"--min-std-dev must be from 1e-50 to 1e100, not {min_std_dev:g}")
+    if k is not None:
+        sampling.check_k(k)
+    with started(input, output, options) as session:
+        stored = _load_model(session, model) if model else None
+        wrapped = session.load_clusters(clusters) if clusters else None
+        chosen = (
+            kmeans.measure_of_clusters(session, measure, wrapped and wrapped.manifest.measure)
+            if wrapped or k
+            else None
+        )
+        session.list_input()
+        with session.open_output(output, overwrite):
+            if stored:
+                stored = _fitted_to_input(session, stored)
+            else:
+                layout = session.read(
+                    wrapped and wrapped.manifest, for_density=True, cluster_column=cluster_column
+                ).layout
+                start = wrapped and wrapped.clusters
+                keys, evidence = (
+                    _by_column(session)
+                    if chosen is None
+                    else _by_nearest(session, chosen, start, k, seed)
+                )
+                fitted = evidence.model(keys, layout.nominal, min_std_dev)
+                stored = StoredModel(
+                    fitted,
+                    layout.attributes,
+                    {"minStdDev": min_std_dev, **session.layout_settings()},
+                )
+            scores = session.run(
+                ScoreJob, ScoreSettings(stored.model, per_cluster), SCORED_POINTS
+            ).summary
+            log_likelihood = scores.total / scores.points
+            (session.output.local / MODEL_NAME).write_bytes(stored.encode(log_likelihood))
+        return DensityResult(
+            model=stored.model, measure=chosen, log_likelihood=log_likelihood,
+            least_likely=scores.least_likely, **session.outcome(output),
+        )  # fmt: skip
+
+
+def _by_column(session: Session) -> tuple[list[ClusterKey], Evidence]:
+    layout = session.dataset.layout
+    name = layout.cluster_column
+    if name is None or name not in layout.label_columns:
+        raise UsageError(
+            f"the input has no column {name!r} to give the clusters; it is {layout.describe()}"
+        )
+    evidence = session.run(DensityFitJob, name).summary
+    keys = sorted(
+        (key for key in evidence.weights if key is not None),
+        key=lambda key: (isinstance(key, str), key),
+    )
+    if not keys:
+        raise DataError(f"the column {name!r} gives no point a cluster")
+    _notice_unclustered(session, evidence)
+    return keys, evidence
+
+
+def _by_nearest(
+    session: Session, measure: Measure, wrapped: Clusters | None, k: int | None, seed: int
+) -> tuple[list[ClusterKey], Evidence]:
+    """With `k`, the fit is also a step of k-means, and one that skips missing values."""
+    dimensions = session.dataset.layout.dimensions
+    if dimensions == 0:
+        raise UsageError("-c and -k need a numeric column to measure distances by")
+    measure.check_dimensions(dimensions)
+    check_size(len(wrapped) if wrapped else k or 1, dimensions)
+    current, delta = (wrapped, None) if wrapped else kmeans.seeded(session, measure, k or 1, seed)
+    keys: list[ClusterKey] = current.ids.tolist()
+    for _ in range(kmeans.ITERATIONS_WITH_K):
+        assigner = Assigner(measure, current.ids, current.centers)
+        assigner.check_dimensions(dimensions)
+        evidence = session.run(DensityFitJob, assigner).summary
+        if delta is None:
+            break
+        weights, means, _ = evidence.numeric(keys)
+        old = replace(current, centers=to_dense(current.centers))
+        members = replace(
+            old,
+            counts=weights.any(axis=1).astype(np.int64),
+            centers=np.where(weights > 0, means, old.centers),
+        )
+        current = stepped(measure, old, members, delta)
+        if np.all(current.converged):
+            break
+    _notice_unclustered(session, evidence)
+    return keys, evidence
+
+
+def _notice_unclustered(session: Session, evidence: Evidence) -> None:
+    if weight := evidence.weights.get(None):
+        session.notice(
+            f"{weight:,.6g} point(s) are in no cluster. They are scored, but shape no cluster of the model."
+        )
+
+
+def _load_model(session: Session, place: PathLike) -> StoredModel:
+    path = normalised(place)
+    storage = session.engine.storages(path)
+    finish_interrupted_swap(storage, path)
+    path = path if path.endswith(".json") else join(path, MODEL_NAME)
+    session.also_reads(path)
+    try:
+        with naming(path):
+            return StoredModel.decode(storage.read(path))
+    except (FileNotFoundError, NotADirectoryError):
+        raise UsageError(f"there is no model {path}") from None
+
+
+def _fitted_to_input(session: Session, stored: StoredModel) -> StoredModel:
+    """Read the input as the model's own was read."""
+    model = stored.model
+    dimensions = model.means.shape[1]
+    manifest = Manifest(None, dimensions, stored.columns, settings=stored.settings)
+    layout = session.read(manifest, for_density=True, nominal_columns=tuple(model.nominal)).layout
+    if layout.dimensions != dimensions or not set(model.nominal) <= set(layout.label_columns):
+        nominal = f" and the nominal {', '.join(model.nominal)}" if model.nominal else ""
+        raise UsageError(
+            f"the model needs {dimensions:,} numeric attributes{nominal}, but the input is {layout.describe()}"
+        )
+    return stored

@@ -1,0 +1,92 @@
+"""`mr-canopy export`."""
+
+import re
+from dataclasses import dataclass
+from typing import Unpack
+
+from mr_canopy.driver.assigning import CLUSTERED_POINTS
+from mr_canopy.driver.session import Inputs, Options, PathLike, Result, Session, started
+from mr_canopy.driver.stored import load_dictionary
+from mr_canopy.driver.vectorize import DICTIONARY, VECTORS
+from mr_canopy.errors import UsageError
+from mr_canopy.formats import mahout_clusters
+from mr_canopy.formats.cluster_records import MANIFEST_NAME
+from mr_canopy.formats.density_model import MODEL_NAME
+from mr_canopy.formats.dictionary import dictionary_seqfile
+from mr_canopy.jobs.export import ExportJob
+from mr_canopy.storage import join
+from mr_canopy.storage.base import normalised
+from mr_canopy.storage.output import RESULT_NAMES, finish_interrupted_swap
+
+_EXPORTED_NAMES = rf"{RESULT_NAMES}|part-[mr]-\d+|_policy|dictionary\.file-\d+"
+_CLUSTERS = r"clusters-\d+(-final)?"
+
+
+@dataclass(frozen=True, kw_only=True)
+class ExportResult(Result):
+    written: list[str]
+
+
+def export(
+    input: Inputs, output: PathLike, *, overwrite: bool = False, **options: Unpack[Options]
+) -> ExportResult:
+    """Write points, or the result of another command, as Mahout's SequenceFiles.
+
+    A result folder keeps its layout. Anything else becomes part files directly in `output`.
+    """
+    with started(input, output, options) as session:
+        parts = _parts(session, normalised(session.inputs[0])) if len(session.inputs) == 1 else {}
+        for path in parts.values():
+            session.also_reads(path)
+        if not parts:
+            session.list_input()
+        written = []
+        with session.open_output(output, overwrite, _EXPORTED_NAMES):
+            for name, path in (parts or {"": None}).items():
+                name = _export_part(session, name, path)
+                written.append(join(str(output), name) if name else str(output))
+        return ExportResult(written=written, **session.outcome(output))
+
+
+def _parts(session: Session, path: str) -> dict[str, str]:
+    """The parts of a result, by the name that each gets in the output; nothing for plain points."""
+    storage = session.engine.storages(path)
+    finish_interrupted_swap(storage, path)
+    names, own_name = storage.names(path), path.rstrip("/").rpartition("/")[2]
+    if MODEL_NAME in names:
+        raise UsageError("Mahout has no density model, so this result cannot be exported")
+    if MANIFEST_NAME in names or re.fullmatch(f"{_CLUSTERS}|{CLUSTERED_POINTS}", own_name):
+        return {"": path}
+    wanted = f"{_CLUSTERS}|{CLUSTERED_POINTS}|{VECTORS}|{DICTIONARY}"
+    return {name: join(path, name) for name in sorted(names) if re.fullmatch(wanted, name)}
+
+
+def _export_part(session: Session, name: str, path: str | None) -> str:
+    kind = "" if path is None else path.rstrip("/").rpartition("/")[2]
+    if path is None or kind in (CLUSTERED_POINTS, VECTORS):
+        if path:
+            session.list_input([path])
+        session.read(clustered=kind == CLUSTERED_POINTS)
+        with session.folder_for_tasks(name) as folder:
+            assert folder is not None
+            session.engine.storages(folder).make_folder(folder)
+            session.run(ExportJob, folder)
+    elif name == DICTIONARY:
+        name += ".file-0"
+        (session.output.local / name).write_bytes(
+            dictionary_seqfile(load_dictionary(session, path))
+        )
+    else:
+        clusters, manifest, _ = session.load_clusters(path)
+        target = session.output.local / name
+        target.mkdir(exist_ok=True)
+        with (target / "part-r-00000").open("wb") as file:
+            mahout_clusters.write(file, clusters, session.measure(None, manifest.measure))
+        with (target / "_policy").open("wb") as file:
+            delta = (
+                None
+                if clusters.converged is None
+                else manifest.settings.get("convergenceDelta", 0.5)
+            )
+            mahout_clusters.write_policy(file, delta)
+    return name

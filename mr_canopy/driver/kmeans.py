@@ -1,0 +1,158 @@
+"""`mr-canopy kmeans`."""
+
+import logging
+import math
+from dataclasses import dataclass, replace
+from typing import Unpack
+
+import numpy as np
+
+from mr_canopy.core.assignment import Assigner, check_outlier_threshold
+from mr_canopy.core.clusters import Clusters
+from mr_canopy.core.kmeans import stepped
+from mr_canopy.core.measures import Measure
+from mr_canopy.core.points import like
+from mr_canopy.driver import assigning, sampling
+from mr_canopy.driver.assigning import CLUSTERED_POINTS, ClusteringResult
+from mr_canopy.driver.session import Inputs, MeasureOptions, PathLike, Session, started
+from mr_canopy.errors import UsageError
+from mr_canopy.storage import join
+
+log = logging.getLogger(__name__)
+MAHOUT_DELTA = 0.5
+ITERATIONS_WITH_K = 50
+_SETTLED_SHARE = 0.01  # of the usual length from a point to its centre
+
+
+@dataclass(frozen=True, kw_only=True)
+class KMeansResult(ClusteringResult):
+    iterations: int
+    converged: bool
+    convergence_delta: float
+
+
+def kmeans(
+    input: Inputs,
+    output: PathLike,
+    *,
+    clusters: PathLike | None = None,
+    k: int | None = None,
+    max_iter: int | None = None,
+    convergence_delta: float | None = None,
+    measure: str | Measure | None = None,
+    clustering: bool = False,
+    overwrite: bool = False,
+    method: str = "mapreduce",
+    outlier_threshold: float = 0,
+    seed: int = 0,
+    **options: Unpack[MeasureOptions],
+) -> KMeansResult:
+    """Refine `clusters`, ours or Mahout's, or `k` centres picked as `canopy` picks them.
+
+    It stops when no centre moves further than `convergence_delta`, or after `max_iter` iterations.
+    With `k`, both have defaults that suit the data. Clusters bring their own measure. The two
+    methods give the same result, so `method` changes nothing.
+    """
+    assigning.is_sequential(method)
+    check_outlier_threshold(outlier_threshold)
+    _check(clusters, k, max_iter, convergence_delta)
+    with started(input, output, options) as session:
+        stored = session.load_clusters(clusters) if clusters and k is None else None
+        chosen = measure_of_clusters(session, measure, stored and stored.manifest.measure)
+        if clusters and k:
+            session.notice(f"-k picks its own seeds, so {clusters} is neither read nor changed.")
+        session.list_input()
+        with session.open_output(output, overwrite):
+            layout = session.read(stored and stored.manifest).layout
+            if stored:
+                Assigner(chosen, stored.clusters.ids, stored.clusters.centers).check_dimensions(
+                    layout.dimensions
+                )
+                centers, radii = (
+                    like(part, layout.no_points())
+                    for part in (stored.clusters.centers, stored.clusters.radii)
+                )
+                current, delta = (
+                    Clusters(stored.clusters.ids, stored.clusters.counts, centers, radii),
+                    MAHOUT_DELTA,
+                )
+            else:
+                chosen.check_dimensions(layout.dimensions)
+                current, delta = seeded(session, chosen, k or 1, seed)
+            delta = delta if convergence_delta is None else convergence_delta
+            manifest = session.manifest(chosen, {}, algorithm="kmeans", convergenceDelta=delta)
+            current = replace(current, converged=np.zeros(len(current), dtype=bool))
+            most, iterations, converged = max_iter or ITERATIONS_WITH_K, 0, False
+            while iterations < most and not converged:
+                session.write_clusters(f"clusters-{iterations}", current, manifest)
+                members, zero_vectors, _ = assigning.assign(
+                    session, Assigner(chosen, current.ids, current.centers), writes=False
+                )
+                current = stepped(chosen, current, Clusters.of(members, len(current)), delta)
+                settled = int(np.sum(current.converged))
+                iterations, converged = iterations + 1, settled == len(current)
+                log.info(
+                    "Iteration %d: %d of %d clusters have converged",
+                    iterations,
+                    settled,
+                    len(current),
+                )
+            final = f"clusters-{iterations}-final"
+            session.write_clusters(final, current, manifest)
+            assigner = Assigner(chosen, current.ids, current.centers, outlier_threshold)
+            rejected = assigning.write_points(session, assigner) if clustering else 0
+            assigning.notice_unplaced(session, zero_vectors, rejected, len(current))
+            if empty := int((current.counts == 0).sum()):
+                session.notice(
+                    f"{empty:,} cluster(s) have no points; their centres stayed where they were."
+                )
+        return KMeansResult(
+            measure=chosen,
+            clusters=current,
+            clusters_folder=join(str(output), final),
+            points_folder=join(str(output), CLUSTERED_POINTS) if clustering else None,
+            zero_vectors=zero_vectors,
+            rejected=rejected,
+            iterations=iterations,
+            converged=converged,
+            convergence_delta=delta,
+            **session.outcome(output),
+        )
+
+
+def seeded(session: Session, measure: Measure, k: int, seed: int) -> tuple[Clusters, float]:
+    """`k` clusters to start from, and a convergence delta in the data's own scale."""
+    centers, usual_length = sampling.pick_centers(session, measure, k, seed)
+    return Clusters.at(centers), max(
+        float(measure.distance(_SETTLED_SHARE * usual_length)), 2 * measure.noise
+    )
+
+
+def measure_of_clusters(
+    session: Session, named: str | Measure | None, stored: Measure | None
+) -> Measure:
+    """As in Mahout, clusters bring their own measure, whatever -dm says."""
+    chosen = session.measure(named, stored)
+    if stored and chosen.name == stored.name and stored.parameter is None:
+        return stored
+    if stored and chosen.name != stored.name:
+        session.notice(
+            f"The clusters were made with {stored} distance, so that is used and not {chosen}."
+        )
+        return session.measure(stored)
+    return chosen
+
+
+def _check(
+    clusters: PathLike | None, k: int | None, max_iter: int | None, delta: float | None
+) -> None:
+    if k is not None:
+        sampling.check_k(k)
+    elif clusters is None:
+        raise UsageError("kmeans needs clusters to start from (-c), or their number (-k)")
+    elif max_iter is None:
+        raise UsageError("with -c, kmeans needs the most iterations to run, such as -x 10")
+    if max_iter is not None and max_iter < 1:
+        raise UsageError(f"--maxIter must be at least 1, not {max_iter}")
+    if delta is not None and not 0 <= delta < math.inf:
+        raise UsageError(f"--convergenceDelta must be a finite number from 0 up, not {delta:g}")

@@ -1,0 +1,26 @@
+"""Gets pictures made, if matplotlib is there."""
+
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from mr_canopy.driver.session import PathLike, Session
+from mr_canopy.errors import UsageError
+
+_KINDS = (".png", ".svg", ".pdf", ".jpg", ".jpeg")
+
+
+def prepare(path: PathLike) -> ModuleType:
+    """The module that draws. Called before the work, so that a mistake costs nothing."""
+    if Path(path).suffix.lower() not in _KINDS:
+        raise UsageError(f"--plot takes a file name that ends in {', '.join(_KINDS)}")
+    try:
+        from mr_canopy.formats import pictures
+    except ModuleNotFoundError as error:
+        raise UsageError(f"--plot needs {error.name}: pip install matplotlib") from None
+    return pictures
+
+
+def save(session: Session, figure: Any, path: PathLike) -> None:
+    with session.single_file(path) as draft:
+        figure.savefig(draft, dpi=130)

@@ -1,0 +1,104 @@
+"""What the driver decides from a sample: thresholds, k centres, and whether a T2 is doomed."""
+
+import numpy as np
+
+from mr_canopy.core import selection, suggestion
+from mr_canopy.core.measures import Measure
+from mr_canopy.core.points import Floats, Points, stack, stored_values, to_dense, values_per_row
+from mr_canopy.core.sampling import SAMPLE_ROWS, SAMPLE_VALUES, Sample
+from mr_canopy.core.search import Search
+from mr_canopy.core.seeds import too_small
+from mr_canopy.driver.session import Session
+from mr_canopy.errors import DataError, TooManyCanopiesError, UsageError
+from mr_canopy.jobs.centroid import CanopySettings
+from mr_canopy.jobs.sample import SampleJob, SampleSettings
+
+MAX_K = 20_000
+_ROWS_PER_CENTER = 20
+_FEWEST_ROWS = 5_000
+
+
+def draw(session: Session, measure: Measure, seed: int = 0, rows: int = SAMPLE_ROWS) -> Sample:
+    sample = session.run(SampleJob, _settings(session, measure, seed, rows)).summary
+    if len(sample) == 0:
+        raise DataError(
+            f"every point is a zero vector, which has no {measure} distance to anything"
+        )
+    return sample
+
+
+def check_k(k: int) -> None:
+    if not 1 <= k <= MAX_K:
+        raise UsageError(f"-k must be from 1 to {MAX_K:,}, not {k}")
+
+
+def pick_centers(session: Session, measure: Measure, k: int, seed: int = 0) -> tuple[Points, float]:
+    """Exactly `k` centres, and the root mean square of the points' lengths to them."""
+    rows = max(SAMPLE_ROWS, _ROWS_PER_CENTER * k)
+    sample = draw(session, measure, seed, rows)
+    points, weights = _filled(sample.points), sample.counts / sample.share
+
+    def strays(centers: Points, distance: float) -> Sample:
+        settings = _settings(session, measure, seed, rows)._replace(beyond=(centers, distance))
+        return session.run(SampleJob, settings).summary
+
+    floor, extra = suggestion.smallest_threshold(measure), sample
+    while (apart := suggestion.count_seeds(measure, points, floor, k)) < k:
+        if extra.is_complete:
+            raise UsageError(
+                f"-k {k} asks for more clusters than the data has points at a distance above 0 "
+                f"from each other, of which there are {apart:,}"
+            )
+        extra = strays(points, floor)
+        points, weights = (
+            stack([points, extra.points]),
+            np.append(weights, extra.counts / extra.share),
+        )
+    chosen = selection.select(measure, points, weights, k, seed)
+    if not sample.is_complete and points is sample.points:
+        # A cluster that is far away, or one point many times over, may have escaped the sample.
+        extra = strays(chosen.centers, max(chosen.reach, floor))
+        lengths = measure.length(Search(measure, chosen.centers).nearest(extra.points)[1])
+        if lengths**2 @ extra.counts / extra.share > 0.01 * chosen.cost:
+            points, weights = (
+                stack([points, extra.points]),
+                np.append(weights, extra.counts / extra.share),
+            )
+            chosen = selection.select(measure, points, weights, k, seed)
+    return chosen.centers, float(np.sqrt(chosen.cost / weights.sum()))
+
+
+def refuse_if_doomed(session: Session, settings: CanopySettings) -> None:
+    """Unlike the start of a split, a sample from all the input cannot be fooled by its order."""
+    sample = draw(session, settings.measure)
+    t2 = max(settings.thresholds.t2, settings.merge_thresholds.t2)
+    expected = suggestion.expected_canopies(settings.measure, sample, t2)
+    most = settings.limit.count(values_per_row(sample.points))
+    if expected > 1.25 * most:
+        raise TooManyCanopiesError(
+            f"a sample points to about {expected:,} canopies, more than the limit of {most:,}: {too_small(t2)}"
+        )
+
+
+def _settings(session: Session, measure: Measure, seed: int, rows: int) -> SampleSettings:
+    layout = session.dataset.layout
+    fewest = max(
+        min(_FEWEST_ROWS, 4 * SAMPLE_VALUES // layout.dimensions),
+        rows // _ROWS_PER_CENTER * 3 * (rows > SAMPLE_ROWS),
+    )
+    values = (
+        SAMPLE_VALUES * rows // SAMPLE_ROWS
+        if layout.sparse
+        else max(SAMPLE_VALUES, fewest * layout.dimensions)
+    )
+    return SampleSettings(measure, rows, seed, values)
+
+
+def _filled(points: Points) -> Points:
+    """Missing values, which only `density` lets in, take their column's mean for the seeding."""
+    if not np.isnan(stored_values(points)).any():
+        return points
+    values = to_dense(points)
+    present = ~np.isnan(values)
+    means: Floats = np.nansum(values, axis=0) / np.maximum(present.sum(axis=0), 1)
+    return np.where(present, values, means)

@@ -1,0 +1,52 @@
+"""`mr-canopy suggest`."""
+
+from dataclasses import dataclass
+from typing import Unpack
+
+from mr_canopy.core import suggestion
+from mr_canopy.core.measures import Measure
+from mr_canopy.core.sampling import SAMPLE_ROWS
+from mr_canopy.core.suggestion import Level
+from mr_canopy.driver import plotting, sampling
+from mr_canopy.driver.session import Inputs, MeasureOptions, PathLike, Result, started
+
+
+@dataclass(frozen=True, kw_only=True)
+class SuggestResult(Result):
+    measure: Measure
+    t1: float
+    t2: float
+    canopies: int  # expected
+    found_structure: bool
+    reason: str
+    levels: list[Level]  # by falling T2
+    sampled: int
+
+
+def suggest(
+    input: Inputs,
+    *,
+    measure: str | Measure | None = None,
+    k: int | None = None,
+    seed: int = 0,
+    plot: PathLike | None = None,
+    **options: Unpack[MeasureOptions],
+) -> SuggestResult:
+    """Propose T1 and T2 from a sample: those that find its clusters, or about `k` canopies.
+
+    `plot` names a picture file for the curve of canopies against T2.
+    """
+    if k is not None:
+        sampling.check_k(k)
+    pictures = plot and plotting.prepare(plot)
+    with started(input, None, options) as session:
+        chosen = session.measure(measure)
+        session.list_input()
+        chosen.check_dimensions(session.read().layout.dimensions)
+        sample = sampling.draw(session, chosen, seed, max(SAMPLE_ROWS, 5 * (k or 0)))
+        found = suggestion.suggest(chosen, sample, k)
+        if pictures and plot:
+            plotting.save(session, pictures.threshold_curve(found, chosen), plot)
+        return SuggestResult(
+            measure=chosen, sampled=len(sample), **vars(found), **session.outcome()
+        )

@@ -1,0 +1,115 @@
+"""`--trace`: the canopy pass a point at a time, told as it goes."""
+
+from collections.abc import Iterator
+from typing import Protocol
+
+import numpy as np
+
+from mr_canopy.core.canopy import CanopyPass
+from mr_canopy.core.measures import Measure
+from mr_canopy.core.points import Points, is_sparse, squares
+from mr_canopy.core.seeds import CanopyLimit, Seeds, Thresholds
+from mr_canopy.driver.session import Session
+from mr_canopy.errors import UsageError
+from mr_canopy.jobs.centroid import CanopySettings
+from mr_canopy.jobs.reading import TaskInput
+from mr_canopy.runners.plan import splits_of
+
+MAX_POINTS = 2_000
+_MAX_BYTES = 16 << 20
+_MOST_VALUES = 12
+
+
+class TextSink(Protocol):
+    def write(self, text: str, /) -> object: ...
+
+
+def write_trace(
+    session: Session, settings: CanopySettings, sequential: bool, out: TextSink
+) -> None:
+    dataset = session.dataset
+    task, measure = TaskInput(dataset.layout), settings.measure
+    splits = splits_of(dataset, dataset.files, session.engine.split_size)
+    parts: list[list[tuple[str | None, Points]]] = []
+    for reader in task.stored(splits) if dataset.size <= _MAX_BYTES else ():
+        parts.append([])
+        for block in reader.map(lambda block: block):
+            if sum(map(len, parts)) + len(block) > MAX_POINTS:
+                raise _too_large()
+            parts[-1] += zip(block.names or [None] * len(block), _rows(block.points), strict=True)
+    if not parts:
+        raise _too_large()
+    if sequential:
+        _trace_pass(
+            "The pass",
+            [point for part in parts for point in part],
+            measure,
+            settings.thresholds,
+            out,
+        )
+        return
+    centers = []
+    for number, (split, part) in enumerate(zip(splits, parts, strict=True)):
+        title = f"Mapper {number} ({split.file.label} from byte {split.start})"
+        found = _trace_pass(title, part, measure, settings.thresholds, out)
+        centers += [(f"mapper {number}'s C-{id_}", center) for id_, center in enumerate(found)]
+    _trace_pass(
+        "Reducer, on the mappers' centres", centers, measure, settings.merge_thresholds, out
+    )
+
+
+def _trace_pass(
+    title: str,
+    points: list[tuple[str | None, Points]],
+    measure: Measure,
+    thresholds: Thresholds,
+    out: TextSink,
+) -> list[Points]:
+    out.write(f"{title}: {measure}, thresholds {thresholds.t1:g} and {thresholds.t2:g}\n")
+    if not points:
+        return []
+    seeds = Seeds(measure, thresholds, CanopyLimit())
+    canopy_pass = CanopyPass(seeds, points[0][1])
+    for number, (name, point) in enumerate(points):
+        out.write(f"point {number}{'' if name is None else f' {name!r}'} {_shown(point)}\n")
+        if not measure.measurable(point)[0]:
+            out.write("  is a zero vector, and joins no canopy\n")
+            continue
+        known, before = len(seeds), canopy_pass.moments.counts(len(seeds)).copy()
+        if seeds.search:
+            distances = seeds.search.between(
+                point, np.zeros(known, dtype=np.int64), np.arange(known)
+            )
+            out.write(
+                f"  distances: {', '.join(f'C-{at} {d:.6g}' for at, d in enumerate(distances))}\n"
+            )
+        canopy_pass.observe(point)
+        canopies = canopy_pass.canopies()
+        for id_ in np.flatnonzero(canopies.counts > np.append(before, 0)[: len(canopies)]).tolist():
+            one = canopies[id_ : id_ + 1]
+            count = int(one.counts[0])
+            s1, s2 = one.centers * count, (squares(one.centers) + squares(one.radii)) * count
+            action = "joins" if id_ < known else "seeds"
+            out.write(f"  {action} C-{id_}: s0 {count}, s1 {_shown(s1)}, s2 {_shown(s2)}\n")
+    return list(_rows(canopy_pass.canopies().centers))
+
+
+def _rows(points: Points) -> Iterator[Points]:
+    return (points[row : row + 1] for row in range(points.shape[0]))
+
+
+def _shown(point: Points) -> str:
+    if is_sparse(point):
+        cells = [
+            f"{index}: {value:.10g}" for index, value in zip(point.indices, point.data, strict=True)
+        ]
+    else:
+        cells = [f"{value:.10g}" for value in point[0]]
+    text = ", ".join(cells[:_MOST_VALUES] + ["..."] * (len(cells) > _MOST_VALUES))
+    return f"{{{text}}}" if is_sparse(point) else f"[{text}]"
+
+
+def _too_large() -> UsageError:
+    return UsageError(
+        f"--trace is for up to {MAX_POINTS:,} points in {_MAX_BYTES >> 20} MiB; try it on the head of the input"
+    )

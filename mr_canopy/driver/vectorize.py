@@ -1,0 +1,108 @@
+"""`mr-canopy vectorize`."""
+
+import os
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Unpack
+
+from mr_canopy.core.stop_words import STOP_WORDS
+from mr_canopy.core.tfidf import Weighting
+from mr_canopy.core.tokens import tokens
+from mr_canopy.driver.session import Inputs, Options, PathLike, Result, Session, started
+from mr_canopy.errors import DataError, UsageError
+from mr_canopy.formats.dictionary import dictionary_records
+from mr_canopy.jobs.text import (
+    EMPTY_DOCUMENTS,
+    DictionaryJob,
+    DictionarySettings,
+    WeighJob,
+    WeighSettings,
+)
+from mr_canopy.storage import join
+
+VECTORS, DICTIONARY = "tfidf-vectors", "dictionary"
+
+
+@dataclass(frozen=True, kw_only=True)
+class VectorizeResult(Result):
+    """Its `points` are the documents."""
+
+    terms: int
+    zeroed_terms: int  # in the dictionary, but outside the limits on document frequency
+    empty_documents: int
+    vectors_folder: str
+    dictionary: str
+
+
+def vectorize(
+    input: Inputs,
+    output: PathLike,
+    *,
+    min_support: int = 2,
+    min_df: int = 1,
+    max_df_percent: float = 99,
+    max_df_sigma: float | None = None,
+    weight: str = "tfidf",
+    norm: float | None = None,
+    log_normalize: bool = False,
+    stop_words: PathLike | Collection[str] = "lucene",
+    overwrite: bool = False,
+    **options: Unpack[Options],
+) -> VectorizeResult:
+    """Turn documents into sparse vectors and a dictionary, by the formula of Mahout's seq2sparse.
+
+    A term enters the dictionary if it occurs `min_support` times in all. `stop_words` is `lucene`,
+    `english`, `none`, a file of words, or the words.
+    """
+    if weight.lower() not in ("tfidf", "tf"):
+        raise UsageError(f"--weight must be tfidf or tf, not {weight!r}")
+    weighting = Weighting(
+        min_df, max_df_percent, max_df_sigma, weight.lower() == "tfidf", norm, log_normalize
+    )
+    with started(input, output, options) as session:
+        settings = DictionarySettings(_stop_words(session, stop_words), min_support)
+        session.list_input()
+        with session.open_output(output, overwrite):
+            session.read(documents=True)
+            terms, frequencies, documents, _ = session.run(DictionaryJob, settings).summary
+            if not terms:
+                raise DataError(
+                    f"no term but stop words occurs {min_support} times or more; lower --minSupport"
+                )
+            factors = weighting.factors(frequencies, documents)
+            tally = session.run(WeighJob, WeighSettings(terms, factors, weighting), VECTORS).tally
+            (session.output.local / DICTIONARY).write_bytes(dictionary_records(terms))
+            if empty := tally.counts[EMPTY_DOCUMENTS]:
+                cure = (
+                    ""
+                    if factors.any()
+                    else " Every term is outside the limits; loosen --minDF or --maxDFPercent."
+                )
+                session.notice(
+                    f"{empty:,} document(s) have no terms left, and are zero vectors.{cure}"
+                )
+        return VectorizeResult(
+            terms=len(terms),
+            zeroed_terms=int((factors == 0).sum()),
+            empty_documents=empty,
+            vectors_folder=join(str(output), VECTORS),
+            dictionary=join(str(output), DICTIONARY),
+            **session.outcome(output),
+        )
+
+
+def _stop_words(session: Session, choice: PathLike | Collection[str]) -> frozenset[str]:
+    if not isinstance(choice, str | os.PathLike):
+        return frozenset(tokens(" ".join(choice)))
+    path = os.fspath(choice)
+    if path.lower() in STOP_WORDS:
+        return STOP_WORDS[path.lower()]
+    session.also_reads(path)
+    try:
+        return frozenset(tokens(session.engine.storages(path).read(path).decode("utf-8-sig")))
+    except FileNotFoundError:
+        raise UsageError(
+            f"--stop-words takes {', '.join(STOP_WORDS)} or a file, and there is no file {path}"
+        ) from None
+    except UnicodeDecodeError:
+        raise DataError(f"{path}: the stop words are not UTF-8") from None

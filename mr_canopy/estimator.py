@@ -1,0 +1,183 @@
+"""The canopy pass as a scikit-learn estimator. Needs scikit-learn, the `sklearn` extra."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import sparse
+from sklearn.base import (
+    BaseEstimator,
+    ClassNamePrefixFeaturesOutMixin,
+    ClusterMixin,
+    TransformerMixin,
+)
+from sklearn.utils.validation import check_is_fitted, validate_data
+from threadpoolctl import threadpool_limits
+
+from mr_canopy.core import suggestion
+from mr_canopy.core.assignment import Assigner
+from mr_canopy.core.canopy import CanopyPass
+from mr_canopy.core.measures import Measure, measure_named
+from mr_canopy.core.points import (
+    MAX_MAGNITUDE,
+    Floats,
+    Ints,
+    Points,
+    like,
+    slices,
+    stored_values,
+    take,
+    values_per_row,
+)
+from mr_canopy.core.sampling import Sampler
+from mr_canopy.core.search import Search
+from mr_canopy.core.seeds import CanopyLimit, Seeds, Thresholds
+from mr_canopy.runners.workers import core_count, in_threads
+
+
+class Canopy(ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin, BaseEstimator):
+    """Canopy clustering in one pass, as by `mr-canopy canopy -xm sequential`.
+
+    Parameters
+    ----------
+    t1 : float, optional
+        A sample joins each canopy whose seed is nearer than this. By default, derived from `t2`.
+    t2 : float, optional
+        A sample seeds a new canopy unless some seed is nearer than this, so it sets their number.
+        With neither threshold, both are chosen from the first data seen.
+    metric : str, default "euclidean"
+        Any measure of the command line, whose own default is squared Euclidean.
+    metric_params : dict, optional
+        The measure's `exponent`, `weights` or `inverse_covariance`.
+    cluster_filter : int, default 0
+        Only canopies with more members than this are kept.
+    max_canopies : int, optional
+        Fitting stops with an error past this many. By default 200,000, or as many as fit in 1 GB.
+
+    Attributes
+    ----------
+    cluster_centers_ : array of shape (n_clusters, n_features)
+        The mean of each canopy's members; sparse if the data was.
+    cluster_sizes_ : array of shape (n_clusters,)
+        The number of members, which canopies may share.
+    labels_ : array of shape (n_samples,)
+        The nearest centre of each sample in the last data fitted, or -1 if it has none.
+    t1_, t2_ : float
+        The thresholds used.
+
+    Examples
+    --------
+    >>> Canopy(t1=3, t2=2).fit_predict([[0, 0], [1, 0], [9, 9], [9, 8], [0, 1], [8, 9]]).tolist()
+    [0, 0, 1, 1, 0, 1]
+    """
+
+    def __init__(
+        self,
+        t1: float | None = None,
+        t2: float | None = None,
+        *,
+        metric: str = "euclidean",
+        metric_params: Mapping[str, Any] | None = None,
+        cluster_filter: int = 0,
+        max_canopies: int | None = None,
+    ) -> None:
+        self.t1 = t1
+        self.t2 = t2
+        self.metric = metric
+        self.metric_params = metric_params
+        self.cluster_filter = cluster_filter
+        self.max_canopies = max_canopies
+
+    def fit(self, X: ArrayLike, y: object = None) -> Self:
+        vars(self).pop("_pass", None)
+        return self.partial_fit(X)
+
+    def partial_fit(self, X: ArrayLike, y: object = None) -> Self:
+        """Continue the pass. The canopies are those of one `fit` on all the data so far."""
+        is_first = not hasattr(self, "_pass")
+        points = self._checked(X, reset=is_first)
+        with threadpool_limits(1):
+            if is_first:
+                self._pass = self._new_pass(points)
+            blocks = (like(block, self._pass.moments.model) for block in _blocks(points))
+            for prepared in in_threads(self._pass.prepare, blocks, core_count()):
+                self._pass.commit(prepared)
+        kept = self._pass.canopies().larger_than(self.cluster_filter)
+        self.cluster_centers_, self.cluster_sizes_ = kept.centers, kept.counts
+        self._n_features_out = len(kept)
+        self.labels_ = self._nearest(points)
+        return self
+
+    def predict(self, X: ArrayLike) -> Ints:
+        """The nearest centre of each sample; -1 for a zero vector under cosine."""
+        check_is_fitted(self)
+        return self._nearest(self._checked(X, reset=False))
+
+    def transform(self, X: ArrayLike) -> Floats:
+        """The distance from each sample to each centre; NaN for a zero vector under cosine."""
+        check_is_fitted(self)
+        points, measure = self._checked(X, reset=False), self._pass.seeds.measure
+        distances = np.full((points.shape[0], self._n_features_out), np.nan)
+        rows, columns = (
+            np.flatnonzero(measure.measurable(side)) for side in (points, self.cluster_centers_)
+        )
+        if columns.size:
+            search = Search(measure, take(self.cluster_centers_, columns))
+            for part in slices(len(rows), (1 << 18) // len(columns) + 16):
+                distances[np.ix_(rows[part], columns)] = search.distances(take(points, rows[part]))
+        return distances
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+    def _checked(self, X: ArrayLike, reset: bool) -> Points:
+        points = validate_data(
+            self, X, accept_sparse="csr", dtype=np.float64, order="C", reset=reset
+        )
+        if sparse.issparse(points):
+            points = sparse.csr_array(points, copy=True)
+            points.sum_duplicates()
+            points.eliminate_zeros()
+        values = stored_values(points)
+        if max(values.max(initial=0), -values.min(initial=0)) > MAX_MAGNITUDE:
+            raise ValueError(f"X has a value beyond ±{MAX_MAGNITUDE:g}")
+        return points
+
+    def _new_pass(self, points: Points) -> CanopyPass:
+        measure = measure_named(self.metric, **(self.metric_params or {}))
+        measure.check_dimensions(points.shape[1])
+        thresholds = self._thresholds(measure, points)
+        self.t1_, self.t2_ = thresholds.t1, thresholds.t2
+        return CanopyPass(Seeds(measure, thresholds, CanopyLimit(self.max_canopies)), points)
+
+    def _thresholds(self, measure: Measure, points: Points) -> Thresholds:
+        if self.t1 is not None or self.t2 is not None:
+            return suggestion.paired(measure, self.t1, self.t2)
+        sampler = Sampler(points)
+        sample = sampler.of(
+            sampler.draw(measure.measurable_rows(block)) for block in _blocks(points)
+        )
+        if len(sample) == 0:
+            return Thresholds(1, 1)
+        found = suggestion.suggest(measure, sample)
+        return Thresholds(found.t1, found.t2)
+
+    def _nearest(self, points: Points) -> Ints:
+        assigner = Assigner(
+            self._pass.seeds.measure, np.arange(self._n_features_out), self.cluster_centers_
+        )
+        with threadpool_limits(1):
+            return np.concatenate(
+                [
+                    found.positions
+                    for found in in_threads(assigner.nearest, _blocks(points), core_count())
+                ]
+            )
+
+
+def _blocks(points: Points) -> Iterator[Points]:
+    rows = min(max((1 << 17) // values_per_row(points), 2048), 16384)
+    return (points[part] for part in slices(points.shape[0], rows))

@@ -1,0 +1,1 @@
+"""Bytes to blocks of points, and back."""

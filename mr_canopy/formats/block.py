@@ -1,0 +1,109 @@
+"""Decoded records, a few thousand at a time."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import chain, compress
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from mr_canopy.core.points import (
+    MAX_MAGNITUDE,
+    Floats,
+    Mask,
+    Points,
+    entry_rows,
+    is_sparse,
+    stack,
+    stored_values,
+    take,
+)
+
+
+class RecordError(ValueError):
+    """One record is wrong. Its reader adds where it stands."""
+
+
+class Fault(NamedTuple):
+    record: int  # counted from 0 within the block's part of the input
+    cause: str
+
+
+@dataclass(eq=False)
+class Block:
+    points: Points
+    names: Sequence[str | None] | None = None
+    labels: dict[str, Sequence[str]] = field(default_factory=dict)  # a table's other columns
+    weights: Floats | None = None
+    spellings: Sequence[bytes] | None = None  # each vector's own JSON, less its outer brackets
+    records: int = 0  # how many lines or records of input this stands for
+    faults: list[Fault] = field(default_factory=list)
+
+    def __len__(self) -> int:
+        return int(self.points.shape[0])
+
+    @classmethod
+    def joined(cls, parts: Sequence["Block"]) -> "Block":
+        whole = cls(stack([part.points for part in parts]))
+        if any(part.names is not None for part in parts):
+            whole.names = _chained([part.names or [None] * len(part) for part in parts])
+        if any(part.weights is not None for part in parts):
+            whole.weights = np.concatenate([part.row_weights() for part in parts])
+        for column in parts[0].labels:
+            whole.labels[column] = _chained([part.labels[column] for part in parts])
+        for part in parts:
+            whole.faults += [Fault(whole.records + at, cause) for at, cause in part.faults]
+            whole.records += part.records
+        return whole
+
+    def row_weights(self) -> Floats:
+        return np.ones(len(self)) if self.weights is None else self.weights
+
+    def part(self, rows: slice) -> "Block":
+        labels = {column: cells[rows] for column, cells in self.labels.items()}
+        return Block(self.points[rows], self.names and self.names[rows], labels)
+
+    def without_unusable_values(
+        self, allow_missing: bool, known: dict[int, str] | None = None
+    ) -> "Block":
+        """For binary formats, in which row `i` is record `i`: NaN and the like become faults, as
+        do the rows with a `known` cause."""
+        self.records, values = len(self), stored_values(self.points)
+        if all_usable(values) and not known:
+            return self
+        wrong = ~(abs(values) <= MAX_MAGNITUDE) & ~(np.isnan(values) & allow_missing)
+        rows = entry_rows(self.points)[wrong] if is_sparse(self.points) else np.nonzero(wrong)[0]
+        causes = dict(zip(rows.tolist(), map(unusable, values[wrong].tolist()), strict=True))
+        return self.without(causes | (known or {}))
+
+    def without(self, causes: dict[int, str]) -> "Block":
+        """This block, with these rows turned into faults."""
+        keep: Mask = np.ones(len(self), dtype=bool)
+        keep[list(causes)] = False
+        return Block(
+            take(self.points, np.flatnonzero(keep)),
+            None if self.names is None else list(compress(self.names, keep)),
+            {column: list(compress(cells, keep)) for column, cells in self.labels.items()},
+            records=self.records,
+            faults=sorted(map(Fault._make, causes.items())),
+        )
+
+
+def all_usable(values: Floats) -> bool:
+    return bool(values.min(initial=0) >= -MAX_MAGNITUDE and values.max(initial=0) <= MAX_MAGNITUDE)
+
+
+def unusable(value: float) -> str:
+    if value != value:
+        return "a value is missing or NaN"
+    return f"the value {value:g} is beyond the limit of ±{MAX_MAGNITUDE:g}"
+
+
+def excerpt(text: str | bytes) -> str:
+    """A user's text, short and safe enough for a one-line message."""
+    shown = text[:40].decode(errors="replace") if isinstance(text, bytes) else text[:40]
+    return repr(shown) + ("..." if len(text) > 40 else "")
+
+
+def _chained(lists: Sequence[Sequence[Any]]) -> list[Any]:
+    return list(chain.from_iterable(lists))

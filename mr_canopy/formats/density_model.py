@@ -1,0 +1,91 @@
+"""`density-model.json`."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import orjson
+
+from mr_canopy.core.density import DensityModel, Nominal
+from mr_canopy.errors import DataError
+from mr_canopy.formats.cluster_records import FORMAT_VERSION, check_version
+
+MODEL_NAME = "density-model.json"
+
+
+class StoredModel(NamedTuple):
+    model: DensityModel
+    columns: Sequence[str] | None  # the name of each attribute, if the input had columns
+    settings: dict[str, Any]
+
+    def encode(self, log_likelihood: float) -> bytes:
+        model, attributes = self.model, []
+        for cluster, (means, deviations) in enumerate(
+            zip(model.means.tolist(), model.deviations.tolist(), strict=True)
+        ):
+            normals = (
+                {"mean": mean, "stdDev": deviation}
+                for mean, deviation in zip(means, deviations, strict=True)
+            )
+            counts = {
+                name: {"counts": dict(zip(values, table[cluster].tolist(), strict=True))}
+                for name, (values, table) in model.nominal.items()
+            }
+            attributes.append(
+                [counts.get(name) or next(normals) for name in self.columns]
+                if self.columns
+                else list(normals)
+            )
+        content = {
+            "formatVersion": FORMAT_VERSION,
+            "clusters": model.clusters,
+            "columns": self.columns,
+            "settings": self.settings,
+            "priors": model.priors.tolist(),
+            "attributes": attributes,
+            "logLikelihood": log_likelihood,
+        }
+        return orjson.dumps(content, option=orjson.OPT_APPEND_NEWLINE)
+
+    @classmethod
+    def decode(cls, text: bytes) -> "StoredModel":
+        try:
+            content = orjson.loads(text)
+            check_version(content["formatVersion"])
+            model = _model(content)
+            stored = cls(model, content["columns"], dict(content["settings"]))
+        except DataError:
+            raise
+        except (ValueError, TypeError, LookupError, AttributeError):
+            raise DataError("it is not a density model, or is damaged") from None
+        positive = (
+            model.priors,
+            model.deviations,
+            *(counts for _, counts in model.nominal.values()),
+        )
+        if (
+            not all((part > 0).all() for part in positive)
+            or len({len(model.clusters), *map(len, positive)}) > 1
+        ):
+            raise DataError(
+                "the model is damaged: priors, deviations and counts must be positive, for every cluster"
+            )
+        return stored
+
+
+def _model(content: dict[str, Any]) -> DensityModel:
+    clusters = content["attributes"]
+    numeric = [at for at, attribute in enumerate(clusters[0]) if "counts" not in attribute]
+    means, deviations = (
+        np.array([[cluster[at][field] for at in numeric] for cluster in clusters], dtype=float)
+        for field in ("mean", "stdDev")
+    )
+    nominal = {}
+    for at, attribute in enumerate(clusters[0]):
+        if "counts" in attribute:
+            values = list(attribute["counts"])
+            counts = [[cluster[at]["counts"][value] for value in values] for cluster in clusters]
+            nominal[content["columns"][at]] = Nominal(values, np.array(counts, dtype=float))
+    return DensityModel(
+        content["clusters"], np.array(content["priors"], dtype=float), means, deviations, nominal
+    )

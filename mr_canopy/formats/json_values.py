@@ -1,0 +1,105 @@
+"""Single JSON records and vectors, checked with care so that a fault can be named."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import orjson
+
+from mr_canopy.core.points import MAX_MAGNITUDE
+from mr_canopy.formats.block import RecordError, excerpt, unusable
+
+_KEY = re.compile(rb'\s*("(?:[^"\\]|\\.)*"|[^\t\[{"]*?) *\t')
+_NOT_FINITE = re.compile(rb"\b(?:NaN|nan|Infinity|inf)\b")
+
+
+def parsed_record(line: bytes) -> tuple[Any, Any]:
+    """The key, if there is one, and the value."""
+    keyed = _KEY.match(line)
+    key, value = (keyed[1], line[keyed.end() :]) if keyed else (b"", line)
+    return (_parsed(key) if key.strip() else None), _parsed(value)
+
+
+def as_name(key: Any) -> str | None:
+    if key is None or isinstance(key, str):
+        return key
+    if isinstance(key, list | dict):
+        raise RecordError("the name is not a string or a number")
+    return orjson.dumps(key).decode()
+
+
+def size_of(vector: Any) -> int:
+    """The number of dimensions that this claims to have, or 0 if it is no vector."""
+    size = (
+        vector.get("size") if isinstance(vector, dict) else isinstance(vector, list) and len(vector)
+    )
+    return size if type(size) is int and size > 0 else 0
+
+
+def checked_vector(
+    vector: Any, dimensions: int, allow_missing: bool = False
+) -> tuple[list[float], list[int] | None]:
+    """The values of a dense or sparse vector, and the indices if it is sparse."""
+    if not size_of(vector):
+        raise RecordError(
+            'expected a vector, [1.0, 2.0] or {"size": ..., "indices": [...], "values": [...]}, '
+            f"not {excerpt(orjson.dumps(vector))}"
+        )
+    values, indices = vector, None
+    if isinstance(vector, dict):
+        values, indices = vector.get("values"), vector.get("indices")
+        if not (isinstance(values, list) and isinstance(indices, list)):
+            raise RecordError('a sparse vector needs lists of "indices" and "values"')
+        if len(values) != len(indices):
+            raise RecordError(f"there are {len(indices)} indices but {len(values)} values")
+    if allow_missing and None in values:
+        present = [0 if value is None else value for value in values]
+        _check_numbers(present)
+        values = [float("nan") if value is None else value for value in values]
+    else:
+        _check_numbers(values)
+    if size_of(vector) != dimensions:
+        raise RecordError(
+            f"the vector has {size_of(vector):,} dimensions, the others {dimensions:,}"
+        )
+    if indices:
+        check_indices(indices, dimensions)
+    return values, indices
+
+
+def check_indices(indices: Sequence[Any], dimensions: int) -> None:
+    if set(map(type, indices)) - {int}:
+        raise RecordError("an index is not a whole number")
+    if indices and not 0 <= min(indices) <= max(indices) < dimensions:
+        wrong = min(indices) if min(indices) < 0 else max(indices)
+        raise RecordError(f"the index {wrong} is outside the vector's {dimensions:,} dimensions")
+    if len(set(indices)) < len(indices):
+        raise RecordError("an index is repeated")
+
+
+def _check_numbers(values: list[Any]) -> None:
+    if set(map(type, values)) - {int, float}:
+        wrong = next(value for value in values if type(value) not in (int, float))
+        if wrong is None:
+            raise RecordError("a value is null, and only `density` takes missing values")
+        if isinstance(wrong, list):
+            raise RecordError("arrays are nested; the input must have one flat vector on each line")
+        raise RecordError(f"{excerpt(orjson.dumps(wrong))} is not a number")
+    if values and (largest := max(max(values), -min(values))) > MAX_MAGNITUDE:
+        raise RecordError(unusable(largest))
+
+
+def _parsed(text: bytes) -> Any:
+    try:
+        value = orjson.loads(text)
+    except orjson.JSONDecodeError as error:
+        text.decode()  # a fault of encoding has its own message
+        if found := _NOT_FINITE.search(text):
+            raise RecordError(f"a value is {found[0].decode()}, not a finite number") from None
+        raise RecordError(f"{excerpt(text)} is not valid JSON ({error.msg})") from None
+    if text.count(b"[") + text.count(b"{") > 200:
+        try:
+            orjson.dumps(value)
+        except orjson.JSONEncodeError:
+            raise RecordError("the JSON is nested too deeply") from None
+    return value

@@ -1,0 +1,193 @@
+"""A layout is a format as one data set uses it: all that a task needs to decode any split."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain
+from typing import IO, Any, ClassVar, NamedTuple
+
+import numpy as np
+
+from mr_canopy.core.points import Points, from_rows, starts_of
+from mr_canopy.formats import lines
+from mr_canopy.formats.block import Block, Fault, RecordError
+from mr_canopy.formats.options import ReadOptions
+from mr_canopy.formats.splits import Split
+
+
+class Layout:
+    """`chunks` reads a split in order; `decode` may then take its chunks in parallel."""
+
+    record_word: ClassVar[str] = "record"
+    splittable = True
+    dimensions = 0
+    sparse = False
+    columns: Sequence[str] | None = None  # the names of the dimensions
+    label_columns: Sequence[str] = ()
+    nominal: Mapping[str, Sequence[str] | None] = {}  # modelled labels, with any declared values
+    attributes: Sequence[str] | None = None  # `columns` and `nominal` in the order of the table
+
+    def __init__(self, options: ReadOptions) -> None:
+        self.options = options
+        self.cluster_column = options.cluster_column  # as the input itself spells it
+
+    def describe(self) -> str:
+        """What was recognised, for the user to check."""
+        raise NotImplementedError
+
+    def chunks(self, file: IO[bytes], split: Split) -> Iterator[Any]:
+        raise NotImplementedError
+
+    def decode(self, chunk: Any) -> Block:
+        raise NotImplementedError
+
+    @property
+    def chunk_bytes(self) -> int:
+        """Enough for a thousand rows or more, so that set-up per block is lost in the work."""
+        return 2 << 20 if self.sparse else min(max(self.dimensions << 16, 1 << 19), 4 << 20)
+
+    def no_points(self) -> Points:
+        if self.sparse:
+            return from_rows(np.empty(0), [], [0], self.dimensions)
+        return np.empty((0, self.dimensions))
+
+    def shape(self) -> str:
+        return (
+            f"{self.dimensions:,} dimension{'s' * (self.dimensions != 1)}"
+            + ", sparse" * self.sparse
+        )
+
+
+class Lines(NamedTuple):
+    text: bytes  # whole lines, each ending in LF
+    starts_file: bool = False
+
+
+class Row(NamedTuple):
+    """One record of a line format."""
+
+    values: Sequence[float]
+    indices: Sequence[int] | None = None  # None for a dense record
+    name: str | None = None
+    labels: Sequence[str] = ()
+    weight: float = 1.0
+
+
+class LineLayout(Layout):
+    """A text format with a record on each line, which Hadoop can feed to tasks by itself.
+
+    `read_row` defines the format. `decode_regular` is a shortcut for a block with nothing odd in
+    it, and where it gives up, `read_row` either copes or names the cause.
+    """
+
+    record_word = "line"
+    _PARTS = 16
+    _FEW_BYTES = 1 << 14
+
+    def __init__(self, options: ReadOptions) -> None:
+        super().__init__(options)
+        self.splittable = options.is_utf8 and not options.multiline
+
+    def read_row(self, line: bytes) -> Row | None:
+        """The record on this line, or None if it holds none. Raises `RecordError`."""
+        raise NotImplementedError
+
+    def decode_regular(self, text: bytes) -> Block | None:
+        return None
+
+    def is_unfinished(self, text: bytes) -> bool:
+        """Whether the last record goes on in the next line."""
+        return False
+
+    def preamble_size(self, text: bytes) -> int:
+        """How many bytes at the start of a file come before its records."""
+        return 0
+
+    def chunks(self, file: IO[bytes], split: Split) -> Iterator[Lines]:
+        reader = lines.LineReader.of_split(file, split, self.options)
+        return self.chunks_from(reader, starts_file=split.start == 0)
+
+    def chunks_from(self, reader: lines.LineReader, starts_file: bool) -> Iterator[Lines]:
+        while text := reader.read(self.chunk_bytes):
+            if self.is_unfinished(text):
+                text += reader.read(1 << 16)
+                text = text[: reader.give_back(text, self._last_record_end(text))]
+            yield Lines(text.removeprefix(lines.BOM) if starts_file else text, starts_file)
+            starts_file = False
+
+    def decode(self, chunk: Lines) -> Block:
+        skipped = self.preamble_size(chunk.text) if chunk.starts_file else 0
+        block = self._decode(chunk.text[skipped:])
+        if skipped:
+            count = chunk.text.count(b"\n", 0, skipped)
+            block.records += count
+            block.faults = [Fault(at + count, cause) for at, cause in block.faults]
+        return block
+
+    def records_in(self, text: bytes) -> Iterator[tuple[int, bytes]]:
+        """Each record with the number of the line that it starts on."""
+        return enumerate(text.split(b"\n")[:-1])
+
+    def _decode(self, text: bytes) -> Block:
+        block = self.decode_regular(text) if text else None
+        if block is not None:
+            block.records = block.records or len(block)
+            return block
+        # One odd line should not cost the whole block its shortcut.
+        parts = self._cut(text) if len(text) > self._FEW_BYTES else [text]
+        if len(parts) > 1:
+            return Block.joined([self._decode(part) for part in parts])
+        return self._decode_slowly(text)
+
+    def _cut(self, text: bytes) -> list[bytes]:
+        parts, start, stop = [], 0, 0
+        while stop < len(text):
+            stop = text.find(b"\n", stop + len(text) // self._PARTS) + 1 or len(text)
+            if stop == len(text) or not self.is_unfinished(text[start:stop]):
+                parts.append(text[start:stop])
+                start = stop
+        return parts
+
+    def _last_record_end(self, text: bytes) -> int:
+        """Where to end a chunk so as to leave no record unfinished, if that is possible."""
+        stop = len(text)
+        for _ in range(200):
+            if not self.is_unfinished(text[:stop]):
+                return stop or len(text)
+            stop = text.rfind(b"\n", 0, stop - 1) + 1
+        return len(text)
+
+    def _decode_slowly(self, text: bytes) -> Block:
+        rows, faults = [], []
+        for number, line in self.records_in(text):
+            try:
+                if line.strip() and (row := self.read_row(line)) is not None:
+                    rows.append(row)
+            except RecordError as error:
+                faults.append(Fault(number, str(error)))
+            except UnicodeDecodeError:
+                faults.append(Fault(number, lines.NOT_UTF8))
+        block = Block(
+            points_of(rows, self.dimensions, self.sparse), records=text.count(b"\n"), faults=faults
+        )
+        if any(row.name is not None for row in rows):
+            block.names = [row.name for row in rows]
+        if any(row.weight != 1 for row in rows):
+            block.weights = np.array([row.weight for row in rows])
+        for position, column in enumerate(self.label_columns):
+            block.labels[column] = [row.labels[position] for row in rows]
+        return block
+
+
+def points_of(rows: Sequence[Row], dimensions: int, sparse: bool) -> Points:
+    if not sparse and all(row.indices is None for row in rows):
+        values = np.array([row.values for row in rows], dtype=float)
+        return values.reshape(len(rows), dimensions)
+    places = (range(len(row.values)) if row.indices is None else row.indices for row in rows)
+    points = from_rows(
+        np.fromiter(chain.from_iterable(row.values for row in rows), float),
+        np.fromiter(chain.from_iterable(places), np.int64),
+        starts_of([len(row.values) for row in rows]),
+        dimensions,
+    )
+    points.sort_indices()
+    points.eliminate_zeros()
+    return points if sparse else points.toarray()

@@ -1,0 +1,89 @@
+"""What a user can say about how to read the input."""
+
+import codecs
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TypedDict
+
+from mr_canopy.core.points import MAX_DIMENSIONS
+from mr_canopy.errors import UsageError
+
+FORMATS = ("json", "table", "arff", "libsvm", "npy", "parquet", "seqfile", "text")
+_OTHER_NAMES = {"csv": "table", "tsv": "table", "jsonl": "json", "seq": "seqfile",
+                "sequencefile": "seqfile", "svmlight": "libsvm"}  # fmt: skip
+
+
+class ReadArguments(TypedDict, total=False):
+    """The keyword arguments about input that every command takes. See `ReadOptions`."""
+
+    format: str | None
+    encoding: str
+    columns: Sequence[str] | None
+    ignore_columns: Sequence[str]
+    id_column: str | None
+    vector_field: str | None
+    text_field: str
+    delimiter: str | None
+    decimal: str | None
+    header: bool | None
+    multiline: bool
+    dimensions: int | None
+    zero_based: bool | None
+    skip_bad_records: bool
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """Whatever is None is recognised from the start of the first file."""
+
+    format: str | None = None
+    encoding: str = "utf-8"
+    columns: Sequence[str] | None = None  # the features, by name or by position from 1
+    ignore_columns: Sequence[str] = ()
+    id_column: str | None = None  # the column or field that names a point; by default `id`
+    vector_field: str | None = None
+    text_field: str = "text"
+    delimiter: str | None = None
+    decimal: str | None = None
+    header: bool | None = None
+    multiline: bool = False  # quoted fields may hold line breaks
+    dimensions: int | None = None  # of libsvm input
+    zero_based: bool | None = None  # whether libsvm indices count from 0
+    skip_bad_records: bool = False
+
+    # Set by commands:
+    known_columns: Sequence[str] | None = None  # those of the clusters that the points will meet
+    cluster_column: str | None = None
+    for_density: bool = False  # allows missing values and nominal columns
+    nominal_columns: Sequence[str] | None = (
+        None  # those that a stored density model takes as nominal
+    )
+    documents: bool = False
+    clustered: bool = False  # the input is `clusteredPoints`
+
+    def __post_init__(self) -> None:
+        if self.format and self.format_name not in FORMATS:
+            raise UsageError(f"unknown format {self.format!r}; choose from {', '.join(FORMATS)}")
+        try:
+            b"".decode(self.encoding), "a".encode(self.encoding)
+        except LookupError:
+            raise UsageError(f"unknown encoding {self.encoding!r}; try cp1252 or utf-16") from None
+        if self.delimiter is not None and not (
+            len(self.delimiter) == 1 and self.delimiter.isascii()
+        ):
+            raise UsageError(f"--delimiter takes one ASCII character, not {self.delimiter!r}")
+        if self.decimal not in (None, ".", ","):
+            raise UsageError(f"--decimal takes . or , and not {self.decimal!r}")
+        if self.dimensions is not None and not 0 < self.dimensions < MAX_DIMENSIONS:
+            raise UsageError(f"--dimensions must be from 1 to {MAX_DIMENSIONS - 1:,}")
+        if isinstance(self.columns, str) or isinstance(self.ignore_columns, str):
+            raise UsageError("columns and ignore_columns take a list of names, not one string")
+
+    @property
+    def format_name(self) -> str | None:
+        name = self.format and self.format.lower()
+        return name and _OTHER_NAMES.get(name, name)
+
+    @property
+    def is_utf8(self) -> bool:
+        return codecs.lookup(self.encoding).name in ("utf-8", "utf-8-sig", "ascii")

@@ -1,0 +1,144 @@
+"""JSON vectors: `"name" TAB vector`, a vector alone, or an object that holds one."""
+
+from collections import Counter
+from collections.abc import Sequence
+from operator import itemgetter
+from typing import Any
+
+import numpy as np
+import orjson
+
+from mr_canopy.core.points import MAX_DIMENSIONS
+from mr_canopy.errors import DataError
+from mr_canopy.formats import numbers
+from mr_canopy.formats.block import Block, RecordError
+from mr_canopy.formats.json_values import as_name, checked_vector, parsed_record, size_of
+from mr_canopy.formats.layout import LineLayout, Row
+from mr_canopy.formats.options import ReadOptions
+
+_USUAL_FIELDS = ("vector", "embedding", "features", "center")
+
+
+class JsonVectors(LineLayout):
+    def __init__(self, sample: Sequence[bytes], options: ReadOptions) -> None:
+        super().__init__(options)
+        values = [record[1] for record in map(_parsed_or_none, sample) if record]
+        holder = next(filter(_is_holder, values), {})
+        self._field = _vector_field(holder, options) if holder else None
+        self._id_field = options.id_column or ("id" if "id" in holder else "name")
+        if missing := {options.id_column, options.cluster_column} - {None, *holder}:
+            raise DataError(f"the records have no field {missing.pop()!r}")
+        if options.cluster_column:
+            self.label_columns = [options.cluster_column]
+        vectors = list(map(self._vector_of, values))
+        self.sparse = any(isinstance(vector, dict) for vector in vectors)
+        sizes = Counter(filter(None, map(size_of, vectors)))
+        self.dimensions = max(sizes, key=sizes.__getitem__, default=0)
+        if self.dimensions >= MAX_DIMENSIONS:
+            raise DataError(
+                f"vectors of size {self.dimensions:,} are past the limit, {MAX_DIMENSIONS - 1:,}"
+            )
+
+    def describe(self) -> str:
+        place = f" in the field {self._field!r}" if self._field else ""
+        return f"JSON vectors{place}, {self.shape()}"
+
+    def read_row(self, line: bytes) -> Row:
+        return self.row_of(*parsed_record(line))
+
+    def row_of(self, key: Any, value: Any) -> Row:
+        fields = value if _is_holder(value) else {}
+        if fields and self._field not in fields:
+            raise RecordError(f"there is no field {self._field or 'vector'!r}")
+        vector = self._vector_of(value)
+        values, indices = checked_vector(vector, self.dimensions, self.options.for_density)
+        labels = [as_name(fields.get(column)) or "" for column in self.label_columns]
+        return Row(values, indices, as_name(fields.get(self._id_field, key)), labels)
+
+    def decode_regular(self, text: bytes) -> Block | None:
+        cut = None if self.label_columns else numbers.cut_arrays(text)
+        if cut is None:
+            return None
+        block = self._sparse_block(*cut) if self.sparse else self._dense_block(cut.arrays)
+        if block is None:
+            return None
+        try:
+            block.names = self._names(cut.shells, len(block))
+        except (ValueError, TypeError, KeyError):
+            return None
+        return block
+
+    def _dense_block(self, arrays: list[bytes]) -> Block | None:
+        points = numbers.matrix(arrays, self.dimensions)
+        return None if points is None else Block(points, spellings=arrays)
+
+    def _sparse_block(self, arrays: list[bytes], shells: list[bytes]) -> Block | None:
+        if {shell.replace(b" ", b"") for shell in set(shells[1::2])} != {b',"values":'}:
+            return None
+        points = numbers.sparse_matrix(arrays[0::2], arrays[1::2], self.dimensions)
+        return None if points is None else Block(points)
+
+    def _names(self, shells: list[bytes], count: int) -> list[Any] | None:
+        """The names in what is left of the records. Raises if they are not all of one shape."""
+        hollow = numbers.HOLE_TEXT.join(shells)
+        if hollow == (numbers.HOLE_TEXT + b"\n") * count and not self._field:
+            return None
+        marks = np.frombuffer(hollow, dtype=np.uint8)
+        marks = marks[marks <= ord("\n")].tobytes()
+        keyed = marks == b"\t\n" * count
+        if not keyed and marks != b"\n" * count:
+            raise ValueError
+        if keyed and not self._field and not self.sparse:  # the commonest shape, in fewer steps
+            keys = orjson.loads(b"[%b]" % b",".join(shells[:-1]).replace(b"\n", b" "))
+            if len(keys) != count or hollow.count(b"\t%b\n" % numbers.HOLE_TEXT) != count:
+                raise ValueError
+            return _as_names(keys)
+        parts = orjson.loads(b"[%b]" % hollow[:-1].replace(b"\t", b",").replace(b"\n", b","))
+        keys, vectors = (parts[0::2], parts[1::2]) if keyed else (None, parts)
+        if self._field:
+            if any(self._id_field in holder for holder in vectors):
+                keys = list(map(itemgetter(self._id_field), vectors))
+            vectors = list(map(itemgetter(self._field), vectors))
+        hole: Any = numbers.HOLE
+        if self.sparse:
+            hole = {"size": self.dimensions, "indices": hole, "values": hole}
+        if len(parts) != count * (1 + keyed) or vectors.count(hole) != count:
+            raise ValueError
+        return keys and _as_names(keys)
+
+    def _vector_of(self, value: Any) -> Any:
+        return value.get(self._field) if _is_holder(value) else value
+
+
+def _as_names(keys: list[Any]) -> list[Any]:
+    return keys if set(map(type, keys)) == {str} else list(map(as_name, keys))
+
+
+def _parsed_or_none(line: bytes) -> tuple[Any, Any] | None:
+    try:
+        return parsed_record(line)
+    except (RecordError, UnicodeDecodeError):
+        return None
+
+
+def _is_holder(value: Any) -> bool:
+    return isinstance(value, dict) and "indices" not in value
+
+
+def _vector_field(holder: dict[str, Any], options: ReadOptions) -> str:
+    vectors = [
+        field
+        for field, value in holder.items()
+        if size_of(value) and not (isinstance(value, list) and isinstance(value[0], str))
+    ]
+    usual = [field for field in _USUAL_FIELDS if field in vectors]
+    if chosen := options.vector_field or (usual[0] if usual else None):
+        if chosen in holder:
+            return chosen
+        raise DataError(f"the records have no field {chosen!r}; they have {', '.join(holder)}")
+    if len(vectors) == 1:
+        return vectors[0]
+    if vectors:
+        raise DataError(f"{' and '.join(vectors)} all hold vectors; choose one with --vector-field")
+    cure = "; `mr-canopy vectorize` turns text into vectors" if options.text_field in holder else ""
+    raise DataError(f"none of the fields ({', '.join(holder)}) holds a vector{cure}")

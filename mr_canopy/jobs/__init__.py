@@ -1,0 +1,1 @@
+"""Thin mrjob jobs: each decodes, calls the core and encodes."""

@@ -1,0 +1,135 @@
+"""CentroidJob: mappers find the canopies of their splits, and one reducer merges them.
+
+    python -m mr_canopy.jobs.centroid --t1 3 --t2 2 points.jsonl
+
+Mappers write `"centroid"` records. The reducer writes `"C-0"`, `"C-1"` and so on. Canopies
+overlap, so its `n` is an upper bound; `mr-canopy canopy` goes on to count exactly.
+"""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from mr_canopy.core.canopy import CanopyMerge, CanopyPass
+from mr_canopy.core.clusters import Clusters
+from mr_canopy.core.measures import Measure
+from mr_canopy.core.seeds import CanopyLimit, Seeds, Thresholds
+from mr_canopy.errors import UsageError
+from mr_canopy.formats.cluster_records import centroid_records, cluster_records, read_clusters
+from mr_canopy.jobs import flags
+from mr_canopy.jobs.base import Job
+from mr_canopy.jobs.reading import SplitReader, TaskInput, map_blocks
+from mr_canopy.jobs.standalone import StandaloneJob
+from mr_canopy.runners.plan import Cut
+
+ZERO_VECTORS, MAPPER_CANOPIES, SPLITS = "zero vectors", "mapper canopies", "splits"
+
+
+@dataclass(frozen=True)
+class CanopySettings:
+    measure: Measure
+    thresholds: Thresholds
+    merge_thresholds: Thresholds
+    cluster_filter: int = 0
+    limit: CanopyLimit = CanopyLimit()
+
+    @classmethod
+    def checked(
+        cls, measure: Measure, t1: float, t2: float, t3: float | None, t4: float | None,
+        cluster_filter: int | None, max_canopies: int | None,
+    ) -> "CanopySettings":  # fmt: skip
+        if (cluster_filter or 0) < 0:
+            raise UsageError(f"--clusterFilter cannot be negative: {cluster_filter}")
+        names = (
+            "T3" + ", which defaults to T1," * (t3 is None),
+            "T4" + ", which defaults to T2," * (t4 is None),
+        )
+        thresholds = Thresholds.checked(t1, t2)
+        merging = Thresholds.checked(t1 if t3 is None else t3, t2 if t4 is None else t4, names)
+        return cls(measure, thresholds, merging, cluster_filter or 0, CanopyLimit(max_canopies))
+
+
+class CentroidJob(StandaloneJob[CanopySettings, Clusters | None]):
+    """Its summary is the merged canopies before the filter, or None if there are none."""
+
+    title = "Finding canopies"
+    cut = Cut.HADOOP
+    shuffles_records = True
+    JOBCONF = {"mapreduce.job.reduces": "1"}  # noqa: RUF012
+
+    def configure_args(self) -> None:
+        super().configure_args()
+        flags.add_threshold_flags(self.arg_parser)
+
+    def settings_from_flags(self) -> CanopySettings:
+        given = self.options
+        if given.t1 is None or given.t2 is None:
+            raise UsageError("--t1 and --t2 are required; `mr-canopy suggest` proposes them")
+        thresholds = (given.t1, given.t2, given.t3, given.t4)
+        return CanopySettings.checked(
+            self.measure_from_flags(), *thresholds, given.cluster_filter, given.max_canopies
+        )
+
+    def measure(self) -> Measure:
+        return self.settings.measure
+
+    def map_splits(self, splits: Iterator[SplitReader]) -> None:
+        for reader in splits:
+            canopies = find_canopies(self.settings, self.input, [reader])
+            self.input.count(MAPPER_CANOPIES, len(canopies))
+            self.input.count(SPLITS, 1)
+            for records in centroid_records(canopies, self.place(reader.split)):
+                self.write(records)
+
+    def reduce(
+        self, records: Iterator[bytes], summaries: Iterator[Clusters | None]
+    ) -> Clusters | None:
+        settings, merge = self.settings, None
+        for canopies in read_clusters(records):
+            merge = merge or CanopyMerge(
+                Seeds(
+                    settings.measure, settings.merge_thresholds, CanopyLimit(settings.limit.most)
+                ),
+                canopies.centers,
+            )
+            merge.observe(canopies)
+            self.count("mapper canopies merged", len(canopies))
+        if merge is None:
+            return None
+        merged = merge.canopies()
+        kept = merged.larger_than(settings.cluster_filter)
+        self.count("canopies", len(kept))
+        self.count("canopies filtered out", len(merged) - len(kept))
+        if not self.reports:
+            for lines in cluster_records(kept):
+                self.write(lines)
+        return merged
+
+
+class SequentialJob(Job[CanopySettings, Clusters]):
+    """The sequential method: one pass over all the input, and no merge."""
+
+    title = CentroidJob.title
+    cut = Cut.WHOLE
+
+    def map_splits(self, splits: Iterator[SplitReader]) -> Clusters:
+        return find_canopies(self.settings, self.input, splits)
+
+    def merge(self, summaries: Iterator[Clusters]) -> Clusters:
+        return next(summaries)
+
+
+def find_canopies(
+    settings: CanopySettings, task: TaskInput, splits: Iterable[SplitReader]
+) -> Clusters:
+    seeds = Seeds(settings.measure, settings.thresholds, settings.limit)
+    canopy_pass = CanopyPass(seeds, task.layout.no_points())
+    for prepared in map_blocks(iter(splits), lambda block: canopy_pass.prepare(block.points)):
+        canopy_pass.commit(prepared)
+    task.count(ZERO_VECTORS, canopy_pass.unmeasurable)
+    return canopy_pass.canopies()
+
+
+if __name__ == "__main__":
+    from mr_canopy.jobs import centroid  # under its own name, which tasks can import
+
+    centroid.CentroidJob.run()

@@ -1,0 +1,123 @@
+"""The two jobs of `density`: one gathers what the model needs, the other scores the points."""
+
+import heapq
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+import orjson
+
+from mr_canopy.core.assignment import Assigner
+from mr_canopy.core.density import ClusterKey, DensityModel
+from mr_canopy.core.density_fit import Evidence, nearest_skipping_missing
+from mr_canopy.core.points import Ints, slices
+from mr_canopy.formats.block import Block
+from mr_canopy.formats.cells import NumberStyle
+from mr_canopy.formats.records import scored_records
+from mr_canopy.jobs.base import Job
+from mr_canopy.jobs.reading import SplitReader, map_blocks
+
+LEAST_LIKELY = 10
+
+
+class DensityFitJob(Job[Assigner | str, Evidence]):
+    """Its settings are the clusters to wrap, or the name of the column that gives them."""
+
+    title = "Fitting the model"
+
+    def map_splits(self, splits: Iterator[SplitReader]) -> Evidence:
+        return self.merge(map_blocks(splits, self._evidence))
+
+    def merge(self, summaries: Iterator[Evidence]) -> Evidence:
+        total = Evidence(self.layout.dimensions)
+        for evidence in summaries:
+            total.absorb(evidence)
+        return total
+
+    def _evidence(self, block: Block) -> Evidence:
+        nominal = {name: block.labels[name] for name in self.layout.nominal}
+        return Evidence.of(block.points, block.row_weights(), *self._clusters(block), nominal)
+
+    def _clusters(self, block: Block) -> tuple[Sequence[ClusterKey | None], Ints]:
+        if isinstance(self.settings, Assigner):
+            keys = [*self.settings.ids.tolist(), None]
+            return keys, nearest_skipping_missing(self.settings, block.points) % len(keys)
+        cells = block.labels[self.settings]
+        key_of = {cell: _key(cell) for cell in dict.fromkeys(cells)}
+        numbers = {key: number for number, key in enumerate(dict.fromkeys(key_of.values()))}
+        return list(numbers), np.array([numbers[key_of[cell]] for cell in cells])
+
+
+def _key(cell: str) -> ClusterKey | None:
+    """Labels that are numbers sort as numbers, and `1` is `1.0`."""
+    if cell in ("", "?", "NA", "NaN", "nan"):
+        return None
+    number = NumberStyle().read(cell)
+    if number is None or not abs(number) < 2**53:
+        return cell
+    return int(number) if number.is_integer() else number
+
+
+class Unlikely(NamedTuple):
+    log_density: float
+    position: int  # among all the points, from 0
+    name: str | None
+
+
+@dataclass
+class ScoreSummary:
+    points: int = 0
+    total: float = 0  # of the log densities
+    least_likely: list[Unlikely] = field(default_factory=list)
+
+    def extend(self, later: "ScoreSummary") -> None:
+        moved = [
+            point._replace(position=point.position + self.points) for point in later.least_likely
+        ]
+        self.least_likely = heapq.nsmallest(LEAST_LIKELY, self.least_likely + moved)
+        self.points += later.points
+        self.total += later.total
+
+
+class ScoreSettings(NamedTuple):
+    model: DensityModel
+    per_cluster: bool
+
+
+class ScoreJob(Job[ScoreSettings, ScoreSummary]):
+    title = "Scoring points"
+
+    def map_splits(self, splits: Iterator[SplitReader]) -> ScoreSummary:
+        model, summary = self.settings.model, ScoreSummary()
+        keys = [orjson.dumps(key) for key in model.clusters]
+        for block in map_blocks(splits, lambda block: block):
+            for part in slices(len(block), (1 << 16) // len(keys) + 16):
+                summary.extend(self._score(block.part(part), keys))
+        return summary
+
+    def merge(self, summaries: Iterator[ScoreSummary]) -> ScoreSummary:
+        whole = ScoreSummary()
+        for summary in summaries:
+            whole.extend(summary)
+        return whole
+
+    def _score(self, block: Block, keys: list[bytes]) -> ScoreSummary:
+        per_cluster, log_density, distribution = self.settings.model.score(
+            block.points, block.labels
+        )
+        if self.writes:
+            best = distribution.argmax(axis=1)
+            scores = {
+                "probability": distribution[np.arange(len(best)), best],
+                "logDensity": log_density,
+            }
+            if self.settings.per_cluster:
+                scores |= {"logDensityPerCluster": per_cluster, "distribution": distribution}
+            self.write(scored_records(block, [keys[at] for at in best.tolist()], scores))
+        lowest = np.argsort(log_density, kind="stable")[:LEAST_LIKELY].tolist()
+        unlikely = [
+            Unlikely(float(log_density[row]), row, block.names[row] if block.names else None)
+            for row in lowest
+        ]
+        return ScoreSummary(len(block), float(log_density.sum()), unlikely)

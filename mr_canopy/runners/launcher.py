@@ -1,0 +1,70 @@
+"""The script that a cluster runs for every task. It must start with the standard library alone.
+
+launcher.py --step-num=0 --mapper --job MODULE:CLASS --errors HEX --plan FILE
+"""
+
+import argparse
+import json
+import os
+import pkgutil
+import sys
+import threading
+import time
+import traceback
+
+PACKAGE_ZIP = "mr_canopy.zip"
+ENVIRONMENT_FOLDER = "mr_canopy_env"
+ERROR_MARK = "mr_canopy task error: "
+_HEARTBEAT_SECONDS = 60
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(allow_abbrev=False)
+    parser.add_argument("--job", required=True)
+    parser.add_argument(
+        "--errors", required=True, help="a folder, in hex to survive Hadoop's quoting"
+    )
+    own, rest = parser.parse_known_args()
+    sys.path[:1] = [os.path.abspath(name) for name in (PACKAGE_ZIP, ENVIRONMENT_FOLDER, ".")]
+    sys.path.append(os.path.abspath(os.path.join(PACKAGE_ZIP, "backports")))
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # the cluster gave this task one core
+    threading.Thread(target=_keep_reporting, daemon=True).start()
+    try:
+        if sys.version_info < (3, 11):  # noqa: UP036
+            raise RuntimeError("tasks need Python 3.11 or later; choose one with -- --python-bin")
+        pkgutil.resolve_name(own.job)(rest).execute()
+    except Exception as error:
+        traceback.print_exc()
+        _tell_driver(error, bytes.fromhex(own.errors).decode())
+        sys.exit(1)
+
+
+def _keep_reporting() -> None:
+    """Hadoop kills a task that is silent for ten minutes, as one slow block or download may be."""
+    while True:
+        time.sleep(_HEARTBEAT_SECONDS)
+        os.write(2, b"reporter:status:working\n")
+
+
+def _tell_driver(error: Exception, folder: str) -> None:
+    """Leave the error where the driver will look, since it often cannot read a task's log."""
+    message = str(error)
+    if isinstance(error, ImportError):
+        message = (
+            f"the nodes' Python ({sys.executable}) cannot import {error.name or 'a module'} "
+            f"({message.strip().splitlines()[-1]}). Install it there, or build an archive with "
+            "scripts/pack-env and pass it as --env-archive"
+        )
+    elif not type(error).__module__.startswith("mr_canopy"):
+        message = "a task failed: " + "".join(traceback.format_exception(error)[-3:]).strip()
+    kinds = [kind.__name__ for kind in type(error).__mro__]
+    line = json.dumps({"kinds": kinds, "message": message})
+    print(ERROR_MARK + line, file=sys.stderr, flush=True)
+
+    from mr_canopy.storage import Storages, join
+
+    Storages()(folder).write(join(folder, os.urandom(8).hex()), line.encode() + b"\n")
+
+
+if __name__ == "__main__":
+    main()

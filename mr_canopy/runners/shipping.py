@@ -1,0 +1,50 @@
+"""What the nodes of a cluster need: a zip of the pure Python, and a list of the rest."""
+
+import re
+import sys
+import zipfile
+from collections.abc import Iterable, Iterator
+from importlib import metadata
+from pathlib import Path
+
+_BACKPORTS = ("standard-distutils", "standard-pipes")  # mrjob needs them from Python 3.12 on
+_ZIPPED = ("mrjob", *_BACKPORTS)
+
+
+def write_package_zip(path: Path, user_modules: Iterable[str] = ()) -> None:
+    """mr_canopy, mrjob and its backports, and the modules of any measure of the user's."""
+    with zipfile.ZipFile(
+        path, "w", zipfile.ZIP_DEFLATED, compresslevel=1, strict_timestamps=False
+    ) as archive:
+        for module in {"mr_canopy", "mrjob", *(name.partition(".")[0] for name in user_modules)}:
+            for source, name in _sources(module):
+                archive.write(source, name)
+        for backport in _BACKPORTS:
+            for file in metadata.files(backport) or ():
+                if file.suffix == ".py":
+                    archive.write(str(file.locate()), f"backports/{file}")
+
+
+def task_requirements() -> list[str]:
+    """The compiled dependencies, which cannot travel in a zip, as pip takes them."""
+    return [
+        requirement
+        for requirement in metadata.requires("mr_canopy") or ()
+        if "extra ==" not in requirement and re.split(r"[^\w-]", requirement)[0] not in _ZIPPED
+    ]
+
+
+def _sources(module: str) -> Iterator[tuple[Path, str]]:
+    loaded = sys.modules[module]
+    origin = Path(getattr(loaded, "__file__", None) or "")
+    if (
+        "site-packages" in origin.parts
+        and module not in ("mr_canopy", "mrjob")
+        and hasattr(loaded, "__path__")
+    ):
+        return  # an installed package may have compiled parts, so the nodes must have their own
+    for folder in map(Path, getattr(loaded, "__path__", ())):
+        for source in sorted(folder.rglob("*.py")):
+            yield source, str(source.relative_to(folder.parent))
+    if origin.suffix == ".py" and not hasattr(loaded, "__path__") and module != "__main__":
+        yield origin, origin.name

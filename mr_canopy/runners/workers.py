@@ -1,0 +1,93 @@
+"""This machine's cores: processes for tasks, and threads within one."""
+
+import multiprocessing
+import os
+import signal
+import sys
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ProcessPoolExecutor, ThreadPoolExecutor
+from concurrent.futures.process import BrokenProcessPool
+from typing import Any, TypeVar
+
+from threadpoolctl import threadpool_limits
+
+from mr_canopy.errors import CanopyError
+
+Item, Result = TypeVar("Item"), TypeVar("Result")
+
+
+def core_count() -> int:
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+
+
+def in_threads(
+    work: Callable[[Item], Result], items: Iterable[Item], threads: int
+) -> Iterator[Result]:
+    """`map`, with a few items in progress at once."""
+    if threads == 1:
+        yield from map(work, items)
+        return
+    with ThreadPoolExecutor(threads) as pool:
+        running: deque[Future[Result]] = deque()
+        for item in items:
+            running.append(pool.submit(work, item))
+            if len(running) > threads:
+                yield running.popleft().result()
+        while running:
+            yield running.popleft().result()
+
+
+class Workers:
+    """Processes that serve all the jobs of a command, started when first there is work for two."""
+
+    def __init__(self, count: int) -> None:
+        self.count = count
+        self._pool: ProcessPoolExecutor | None = None
+
+    def start(self) -> None:
+        if self._pool is None and self.count > 1:
+            # Forked workers have every import at once, but only Linux forks numpy safely.
+            context = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
+            self._pool = ProcessPoolExecutor(self.count, context, initializer=_prepare_worker)
+            self._pool.submit(int)
+
+    def run(self, tasks: Sequence[Callable[[], Any]]) -> None:
+        """Run them all. If some fail, raise the error of the first of those."""
+        if len(tasks) == 1 or self._pool is None:
+            for task in tasks:
+                task()
+            return
+        try:
+            for future in [self._pool.submit(task) for task in tasks]:
+                future.result()
+        except BaseException as error:
+            self.close()  # the other tasks must not write on while their folder is removed
+            if isinstance(error, BrokenProcessPool):
+                raise CanopyError(
+                    "a worker process was killed; is the machine out of memory?"
+                ) from None
+            raise
+
+    def close(self) -> None:
+        if self._pool is not None:
+            pool, self._pool = self._pool, None
+            for process in list(pool._processes.values()):  # public only from Python 3.14
+                process.kill()
+            pool.shutdown(cancel_futures=True)
+
+
+def _prepare_worker() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the driver hears Ctrl-C too, and ends us
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    if sys.platform != "linux":
+        threadpool_limits(1)
+    threading.Thread(target=_end_with_driver, daemon=True).start()
+
+
+def _end_with_driver() -> None:
+    driver = multiprocessing.parent_process()
+    assert driver is not None
+    driver.join()
+    os._exit(1)

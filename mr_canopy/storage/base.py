@@ -1,0 +1,131 @@
+"""What every storage can do. Paths are literal, except those given to `glob`."""
+
+import os
+import re
+import socket
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from pathlib import Path
+from typing import IO, NamedTuple
+
+from mr_canopy.errors import CanopyError
+
+_URI = re.compile(r"[a-zA-Z][a-zA-Z0-9+.-]*://")
+
+
+class StorageError(CanopyError):
+    """A remote file system refused or failed."""
+
+
+class Entry(NamedTuple):
+    path: str
+    size: int
+
+
+def is_remote(path: str) -> bool:
+    return _URI.match(path) is not None
+
+
+def join(folder: str, *names: str) -> str:
+    return "/".join([folder.removesuffix("/"), *names])
+
+
+def normalised(path: str | os.PathLike[str]) -> str:
+    """`file://` paths become plain, and a remote one loses doubled and final slashes."""
+    path = re.sub(r"^file:(//)?(?=/)", "", os.fspath(path))
+    path = re.sub(r"^hdfs:/(?!/)", "hdfs:///", path)
+    if scheme := _URI.match(path):
+        return scheme[0] + re.sub(r"/(\.?/)+", "/", path[scheme.end() :]).removesuffix("/")
+    return path
+
+
+def is_hidden(relative_path: str) -> bool:
+    """Markers such as `_SUCCESS`, checksums, and folders of work in progress."""
+    return any(part.startswith(("_", ".")) for part in relative_path.split("/"))
+
+
+class Storage:
+    def files(self, path: str) -> list[Entry] | None:
+        """The file at `path`, or all those below it, or None if nothing is there."""
+        raise NotImplementedError
+
+    def glob(self, pattern: str) -> list[Entry]:
+        """The visible files at or below the paths that match."""
+        raise NotImplementedError
+
+    def names(self, folder: str) -> list[str]:
+        """What is directly in a folder; nothing, if it is absent."""
+        raise NotImplementedError
+
+    def open(self, path: str) -> AbstractContextManager[IO[bytes]]:
+        """A stream, which need not be seekable and may be left unfinished."""
+        raise NotImplementedError
+
+    def fetch(self, paths: Sequence[str], folder: Path) -> list[Path]:
+        """Local copies of these files, made in `folder` if copies are needed."""
+        raise NotImplementedError
+
+    def write(self, path: str, content: bytes) -> None:
+        """Create a small file, and its folder, all at once or not at all."""
+        raise NotImplementedError
+
+    def upload(self, source: Path, folder: str) -> None:
+        """Copy a local file or tree into `folder`, which exists, beside what is there."""
+        raise NotImplementedError
+
+    def remove(self, paths: Sequence[str]) -> None:
+        """Remove these files or trees, in order, if they exist."""
+        raise NotImplementedError
+
+    def promote(self, paths: Sequence[str], folder: str) -> None:
+        """Move these into `folder`. Where a move could be left half done, copy them."""
+        raise NotImplementedError
+
+    def read(self, path: str) -> bytes:
+        with self.open(path) as file:
+            return file.read()
+
+    def make_folder(self, folder: str) -> None:
+        self.write(join(folder, "_SUCCESS"), b"")
+
+    @contextmanager
+    def replacement(self, path: str, scratch: Path) -> Iterator[Path]:
+        """A local draft, which takes the place of the file `path` if the block succeeds."""
+        folder, _, name = path.rpartition("/")
+        yield scratch / name
+        self.upload(scratch / name, folder + "/")
+
+    def resolved(self, path: str) -> str:
+        """A spelling that any two names of one file share."""
+        return path
+
+    def check_writable(self, folder: str) -> None:
+        """Refuse an output folder that cannot work."""
+
+    @contextmanager
+    def lock(self, folder: str, marker: str) -> Iterator[None]:
+        """Keep other runs out of `folder` for as long as the file `marker` stands."""
+        host = socket.gethostname()
+        claim = f"{os.getpid()} {host}".encode()
+        try:
+            self.write(marker, claim)
+        except FileExistsError:
+            process, _, place = self.read(marker).decode().partition(" ")
+            if place != host or _is_running(process):
+                raise CanopyError(
+                    f"another run (process {process} on {place}) is writing to {folder}; "
+                    f"if it has died, remove {marker}"
+                ) from None
+            self.remove([marker])
+            self.write(marker, claim)
+        yield
+
+
+def _is_running(process: str) -> bool:
+    try:
+        os.kill(int(process), 0)
+    except (ProcessLookupError, ValueError):
+        return False
+    except PermissionError:
+        pass
+    return True

@@ -1,0 +1,159 @@
+"""HDFS, and whatever else `hadoop fs` reaches. Each call starts a JVM, so they take lists."""
+
+import os
+import re
+import shlex
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import IO
+from urllib.parse import quote
+
+from mr_canopy.errors import UsageError
+from mr_canopy.storage.base import Entry, Storage, StorageError, is_hidden, is_remote
+
+_GLOB_MARKS = re.compile(r"[\\*?\[\]{}]")
+_LISTING = re.compile(r"([-d])\S+ +\S+ +.*? (\d+) \d{4}-\d\d-\d\d \d\d:\d\d (.+)")
+_ROOT = re.compile(r"[^/]*//[^/]*")
+_HOMES = ("HADOOP_HOME", "HADOOP_COMMON_HOME", "HADOOP_PREFIX")
+_PATHS_AT_ONCE = 500
+
+
+def escaped(path: str) -> str:
+    """Hadoop takes every path that it reads as a glob."""
+    return _GLOB_MARKS.sub(r"\\\g<0>", path)
+
+
+def java_environment() -> dict[str, str]:
+    """Outside a UTF-8 locale, Java turns every non-ASCII character of a path into `?`."""
+    return {**os.environ, "LC_ALL": "C.UTF-8"}
+
+
+class HadoopStorage(Storage):
+    def __init__(self, command: str | Sequence[str] | None = None) -> None:
+        self._configured = shlex.split(command) if isinstance(command, str) else command
+
+    @cached_property
+    def command(self) -> list[str]:
+        if self._configured:
+            return list(self._configured)
+        homes = [os.path.join(os.environ[name], "bin") for name in _HOMES if name in os.environ]
+        found = shutil.which("hadoop", path=os.pathsep.join([*homes, *os.get_exec_path()]))
+        if found is None:
+            raise UsageError("there is no `hadoop` command; put it on the PATH or set HADOOP_HOME")
+        return [found]
+
+    def files(self, path: str) -> list[Entry] | None:
+        listing = self._list(path, "-R", escaped(path))
+        return listing and [entry for is_file, entry in listing if is_file]
+
+    def glob(self, pattern: str) -> list[Entry]:
+        depth = pattern.count("/")
+        return [
+            entry
+            for is_file, entry in self._list(pattern, "-R", pattern) or ()
+            if is_file and not is_hidden(entry.path.split("/", depth)[-1])
+        ]
+
+    def names(self, folder: str) -> list[str]:
+        paths = [entry.path for _, entry in self._list(folder, escaped(folder)) or ()]
+        return [path.rpartition("/")[2] for path in paths if path != folder]
+
+    @contextmanager
+    def open(self, path: str) -> Iterator[IO[bytes]]:
+        with tempfile.TemporaryFile() as complaints, subprocess.Popen(
+            [*self.command, "fs", "-cat", escaped(path)],
+            stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=complaints, env=java_environment(),
+        ) as process:  # fmt: skip
+            assert process.stdout is not None
+            try:
+                yield process.stdout
+            finally:
+                if process.stdout.read(1):
+                    process.terminate()
+                elif process.wait():
+                    complaints.seek(0)
+                    raise _failure(complaints.read())
+
+    def fetch(self, paths: Sequence[str], folder: Path) -> list[Path]:
+        batches: list[dict[str, str]] = []  # each of files with different names
+        copies = []
+        for path in paths:
+            name = path.rpartition("/")[2]
+            if not batches or name in batches[-1] or len(batches[-1]) == _PATHS_AT_ONCE:
+                batches.append({})
+            batches[-1][name] = path
+            copies.append(folder / str(len(batches) - 1) / name)
+        for number, batch in enumerate(batches):
+            (folder / str(number)).mkdir(parents=True)
+            self._run("-get", *map(escaped, batch.values()), quote(str(folder / str(number))))
+        return copies
+
+    def write(self, path: str, content: bytes) -> None:
+        self._run("-put", "-", path, content=content)
+
+    def upload(self, source: Path, folder: str) -> None:
+        self._run("-put", "-f", quote(str(source)), escaped(folder))
+
+    def remove(self, paths: Sequence[str]) -> None:
+        if paths:
+            self._run("-rm", "-r", "-f", "-skipTrash", *map(escaped, paths))
+
+    def promote(self, paths: Sequence[str], folder: str) -> None:
+        if paths:
+            move = ["-mv"] if folder.startswith(("hdfs:", "viewfs:")) else ["-cp", "-f"]
+            self._run(*move, *map(escaped, paths), escaped(folder))
+
+    def resolved(self, path: str) -> str:
+        # With or without its host, a path may name the same file. Assuming so errs on the safe side.
+        place = os.path.normpath(_ROOT.sub("", path, count=1))
+        return f"hdfs://{place}" if path.startswith("hdfs:") else path
+
+    def check_writable(self, folder: str) -> None:
+        if found := _GLOB_MARKS.search(folder):
+            raise UsageError(
+                f"`hadoop fs` cannot create a folder with {found[0]} in its name: {folder}"
+            )
+
+    def _list(self, path: str, *arguments: str) -> list[tuple[bool, Entry]] | None:
+        try:
+            listing = self._run("-ls", *arguments).decode()
+        except FileNotFoundError:
+            return None
+        root = _ROOT.match(path)
+        assert root is not None
+        rows = filter(None, map(_LISTING.fullmatch, listing.split("\n")))
+        return [
+            (
+                row[1] == "-",
+                Entry(
+                    root[0] + (_ROOT.sub("", row[3], count=1) if is_remote(row[3]) else row[3]),
+                    int(row[2]),
+                ),
+            )
+            for row in rows
+        ]
+
+    def _run(self, *arguments: str, content: bytes = b"") -> bytes:
+        command = [*self.command, "fs", *arguments]
+        done = subprocess.run(
+            command, input=content, capture_output=True, env=java_environment(), check=False
+        )
+        if done.returncode:
+            raise _failure(done.stderr)
+        return done.stdout
+
+
+def _failure(stderr: bytes) -> Exception:
+    lines = stderr.decode(errors="replace").splitlines()
+    own = [line for line in lines if re.match(r"-?\w+: ", line) and not line.startswith("WARN")]
+    message = (own or lines or ["it gave no reason"])[0]
+    if message.endswith("No such file or directory"):
+        return FileNotFoundError(message)
+    if message.endswith("File exists"):
+        return FileExistsError(message)
+    return StorageError(f"hadoop fs failed: {message}")

@@ -1,0 +1,106 @@
+"""This machine's files."""
+
+import fcntl
+import glob
+import os
+import shutil
+import stat
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import IO
+
+from mr_canopy.errors import CanopyError, UsageError
+from mr_canopy.storage.base import Entry, Storage, is_hidden
+
+
+class LocalStorage(Storage):
+    def files(self, path: str) -> list[Entry] | None:
+        if not os.path.lexists(path):
+            return None
+        return list(_walk(path, ()))
+
+    def glob(self, pattern: str) -> list[Entry]:
+        matches = glob.glob(pattern, recursive=True)
+        visible = (match for match in matches if not is_hidden(os.path.basename(match)))
+        return [entry for match in visible for entry in _walk(match, ())]
+
+    def names(self, folder: str) -> list[str]:
+        return os.listdir(folder) if os.path.isdir(folder) else []
+
+    def open(self, path: str) -> IO[bytes]:
+        return open(path, "rb")
+
+    def fetch(self, paths: Sequence[str], folder: Path) -> list[Path]:
+        return list(map(Path, paths))
+
+    def write(self, path: str, content: bytes) -> None:
+        draft = Path(path + ".draft")
+        draft.parent.mkdir(parents=True, exist_ok=True)
+        draft.write_bytes(content)
+        draft.replace(path)
+
+    def upload(self, source: Path, folder: str) -> None:
+        shutil.move(source, Path(folder, source.name))
+
+    def remove(self, paths: Sequence[str]) -> None:
+        for path in map(Path, paths):
+            if path.is_dir() and not path.is_symlink():
+                shutil.rmtree(path)
+            else:
+                path.unlink(missing_ok=True)
+
+    def promote(self, paths: Sequence[str], folder: str) -> None:
+        for path in map(Path, paths):
+            path.rename(Path(folder, path.name))
+
+    @contextmanager
+    def replacement(self, path: str, scratch: Path) -> Iterator[Path]:
+        target = Path(path)
+        if target.exists() and not target.is_file():  # such as /dev/stdout
+            yield target
+            return
+        target = target.resolve()
+        target.parent.mkdir(parents=True, exist_ok=True)
+        draft = target.with_name(f".{os.getpid()}-{target.name}")
+        try:
+            yield draft
+            draft.replace(target)
+        finally:
+            draft.unlink(missing_ok=True)
+
+    def resolved(self, path: str) -> str:
+        return os.path.realpath(path)
+
+    def check_writable(self, folder: str) -> None:
+        if os.path.lexists(folder) and not os.path.isdir(folder):
+            raise UsageError(f"the output {folder} is not a folder")
+
+    @contextmanager
+    def lock(self, folder: str, marker: str) -> Iterator[None]:
+        """Locks the folder itself, so the lock cannot outlive its process."""
+        is_new = not os.path.isdir(folder)
+        os.makedirs(folder, exist_ok=True)
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            os.close(descriptor)
+            raise CanopyError(f"another run is writing to {folder}") from None
+        try:
+            yield
+        finally:
+            if is_new:
+                with suppress(OSError):
+                    os.rmdir(folder)  # succeeds only if the run left nothing
+            os.close(descriptor)
+
+
+def _walk(path: str, ancestors: tuple[int, ...]) -> Iterator[Entry]:
+    status = os.stat(path)
+    if not stat.S_ISDIR(status.st_mode):
+        yield Entry(path, status.st_size)
+    elif status.st_ino not in ancestors:  # a link may lead back up
+        for name in os.listdir(path):
+            if not is_hidden(name):
+                yield from _walk(os.path.join(path, name), (*ancestors, status.st_ino))

@@ -1,0 +1,140 @@
+"""An output folder whose result is replaced as a whole or not at all.
+
+A run builds its result in `OUT/_mr_canopy/RUN/new`. When that is complete it writes a journal,
+`OUT/_mr_canopy/swap`, and only then touches the old result. Whoever next finds the journal
+finishes the swap before doing anything else.
+"""
+
+import json
+import os
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from mr_canopy.errors import UsageError
+from mr_canopy.storage.base import Storage, is_remote, join
+
+RESULT_NAMES = (
+    r"clusters-.*|clusteredPoints|scoredPoints|density-model\.json|tfidf-vectors|dictionary"
+)
+_WORK, _JOURNAL, _LOCK = "_mr_canopy", "swap", "lock"
+
+
+class Output:
+    """A result in the making. Jobs write below `new`, and the driver below `local`."""
+
+    def __init__(self, storage: Storage, folder: str, scratch: Path, replaces: str) -> None:
+        self.folder = folder
+        self._storage, self._replaces = storage, replaces
+        run = f"run-{os.urandom(6).hex()}"
+        self.work = join(folder, _WORK, run)
+        self.new = join(self.work, "new")
+        self.local = scratch / run / "new" if is_remote(folder) else Path(self.new)
+        self.written: set[str] = set()  # the names that jobs wrote straight into `new`
+
+    def commit(self) -> None:
+        storage, work = self._storage, join(self.folder, _WORK)
+        names = sorted({*self.written, *os.listdir(self.local)})
+        if is_remote(self.folder):
+            storage.upload(self.local.parent, work)
+        journal = {"run": self.work.rpartition("/")[2], "names": names, "replaces": self._replaces}
+        storage.write(join(work, _JOURNAL), json.dumps(journal).encode())
+        _swap(storage, self.folder, self.new, names, names, self._replaces)
+
+
+@contextmanager
+def replacing(
+    storage: Storage, folder: str, scratch: Path, overwrite: bool, replaces: str = RESULT_NAMES
+) -> Iterator[Output]:
+    """Give an `Output`, and make it the folder's result if the block ends without an error."""
+    storage.check_writable(folder)
+    work = join(folder, _WORK)
+    with _locked(storage, folder):
+        output = Output(storage, folder, scratch, replaces)
+        try:
+            existing = [] if overwrite else _results(storage, folder, replaces)
+            if existing:
+                raise UsageError(
+                    f"{folder} already holds a result ({existing[0]}); pass -ow to replace it"
+                )
+            output.local.mkdir(parents=True)
+            yield output
+        except BaseException:
+            storage.remove([work])
+            raise
+        try:
+            output.commit()
+        except BaseException:
+            _recover(storage, folder)
+            storage.remove([work])
+            raise
+        storage.remove([join(work, _JOURNAL), work])
+
+
+def check_inputs_survive(
+    storage: Storage, folder: str, inputs: Iterable[str], replaces: str = RESULT_NAMES
+) -> None:
+    """Refuse a run whose result would replace its own input, by whatever name."""
+    home = join(storage.resolved(folder), "")
+    for path in inputs:
+        for spelling in _spellings(storage, path):
+            name = spelling.removeprefix(home).partition("/")[0]
+            if spelling.startswith(home) and re.fullmatch(f"{replaces}|{_WORK}", name):
+                raise UsageError(
+                    f"the input {path} lies in {join(folder, name)}, which this run's result would "
+                    "replace; choose another output folder"
+                )
+
+
+def finish_interrupted_swap(storage: Storage, path: str) -> None:
+    """Call before reading `path`, which may be a result folder or a part of one."""
+    inside = re.match(f"(?:(.*)/)?(?:{RESULT_NAMES})(?:/|$)", storage.resolved(path))
+    folder = inside[1] if inside else path
+    if folder and _JOURNAL in storage.names(join(folder, _WORK)):
+        with _locked(storage, folder):
+            storage.remove([join(folder, _WORK)])
+
+
+@contextmanager
+def _locked(storage: Storage, folder: str) -> Iterator[None]:
+    with storage.lock(folder, join(folder, _WORK, _LOCK)):
+        _recover(storage, folder)
+        yield
+
+
+def _recover(storage: Storage, folder: str) -> None:
+    """Finish any swap that was begun, and clear away what dead runs left."""
+    work = join(folder, _WORK)
+    left = [name for name in storage.names(work) if name != _LOCK]
+    if _JOURNAL in left:
+        journal = json.loads(storage.read(join(work, _JOURNAL)))
+        new = join(work, journal["run"], "new")
+        _swap(storage, folder, new, journal["names"], storage.names(new), journal["replaces"])
+    storage.remove([join(work, name) for name in sorted(left, key=lambda name: name != _JOURNAL)])
+
+
+def _swap(
+    storage: Storage, folder: str, new: str, names: list[str], waiting: list[str], replaces: str
+) -> None:
+    """Safe to repeat: a name that no longer waits in `new` has arrived, and is left alone."""
+    arrived = set(names) - set(waiting)
+    storage.remove(
+        [join(folder, name) for name in _results(storage, folder, replaces) if name not in arrived]
+    )
+    storage.promote([join(new, name) for name in waiting], folder)
+
+
+def _results(storage: Storage, folder: str, replaces: str) -> list[str]:
+    return sorted(name for name in storage.names(folder) if re.fullmatch(replaces, name))
+
+
+def _spellings(storage: Storage, path: str) -> set[str]:
+    """Where a path leads, and where each link along it stands, since either would be lost."""
+    if is_remote(path):
+        return {storage.resolved(path)}
+    steps = [Path(path).absolute(), *Path(path).absolute().parents]
+    links = (
+        join(storage.resolved(str(step.parent)), step.name) for step in steps if step.is_symlink()
+    )
+    return {storage.resolved(path), *links}

@@ -1,0 +1,133 @@
+"""Amazon S3, through boto3. A folder is only the common prefix of some keys."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
+from fnmatch import fnmatchcase
+from functools import cached_property
+from pathlib import Path
+from typing import IO, Any
+
+from mr_canopy.errors import UsageError
+from mr_canopy.storage.base import Entry, Storage, StorageError, is_hidden, join
+
+_CLIENT_SETTINGS = {
+    "aws_access_key_id": "aws_access_key_id",
+    "aws_secret_access_key": "aws_secret_access_key",
+    "aws_session_token": "aws_session_token",
+    "s3_endpoint": "endpoint_url",
+    "region": "region_name",
+}
+
+
+class S3Storage(Storage):
+    def __init__(self, settings: Mapping[str, Any]) -> None:
+        self._settings = {
+            to: settings[key] for key, to in _CLIENT_SETTINGS.items() if settings.get(key)
+        }
+
+    def files(self, path: str) -> list[Entry] | None:
+        found = [entry for entry in self._objects(path) if _is_at_or_below(entry.path, path)]
+        return [entry for entry in found if _is_file(entry)] if found else None
+
+    def glob(self, pattern: str) -> list[Entry]:
+        parts = pattern.split("/")
+        return [
+            entry
+            for entry in self._objects(re.split(r"[*?\[]", pattern)[0])
+            if _is_file(entry)
+            and len(own := entry.path.split("/")) >= len(parts)
+            and all(map(fnmatchcase, own, parts))
+            and not is_hidden("/".join(own[len(parts) - 1 :]))
+        ]
+
+    def names(self, folder: str) -> list[str]:
+        below = (entry.path[len(folder) + 1 :] for entry in self._objects(folder + "/"))
+        return sorted({path.partition("/")[0] for path in below if path})
+
+    @contextmanager
+    def open(self, path: str) -> Iterator[IO[bytes]]:
+        with self._client() as client, closing(client.get_object(**_address(path))["Body"]) as body:
+            yield body
+
+    def fetch(self, paths: Sequence[str], folder: Path) -> list[Path]:
+        folder.mkdir(parents=True, exist_ok=True)
+        copies = [folder / f"{number}{Path(path).suffix}" for number, path in enumerate(paths)]
+        with self._client() as client:
+            for path, copy in zip(paths, copies, strict=True):
+                client.download_file(**_address(path), Filename=str(copy))
+        return copies
+
+    def write(self, path: str, content: bytes) -> None:
+        with self._client() as client:
+            client.put_object(**_address(path), Body=content, IfNoneMatch="*")
+
+    def upload(self, source: Path, folder: str) -> None:
+        with self._client() as client:
+            for file in sorted(filter(Path.is_file, [source, *source.rglob("*")])):
+                client.upload_file(
+                    str(file), **_address(join(folder, *file.relative_to(source.parent).parts))
+                )
+
+    def remove(self, paths: Sequence[str]) -> None:
+        with self._client() as client:
+            for path in paths:
+                keys = [
+                    {"Key": _address(entry.path)["Key"]}
+                    for entry in self._objects(path)
+                    if _is_at_or_below(entry.path.removesuffix("_$folder$"), path)
+                ]
+                for start in range(0, len(keys), 1000):
+                    batch = {"Objects": keys[start : start + 1000]}
+                    reply = client.delete_objects(Bucket=_address(path)["Bucket"], Delete=batch)
+                    if failures := reply.get("Errors"):
+                        raise StorageError(f"cannot remove {path}: {failures[0]['Message']}")
+
+    def promote(self, paths: Sequence[str], folder: str) -> None:
+        with self._client() as client:
+            for path in paths:
+                for entry in self.files(path) or ():
+                    client.copy(
+                        _address(entry.path), **_address(folder + entry.path[path.rindex("/") :])
+                    )
+
+    def _objects(self, prefix: str) -> list[Entry]:
+        bucket, key = _address(prefix).values()
+        with self._client() as client:
+            pages = client.get_paginator("list_objects_v2").paginate(Bucket=bucket, Prefix=key)
+            items = [item for page in pages for item in page.get("Contents", ())]
+        return [Entry(f"s3://{bucket}/{item['Key']}", item["Size"]) for item in items]
+
+    @contextmanager
+    def _client(self) -> Iterator[Any]:
+        client = self._connection
+        from boto3.exceptions import Boto3Error
+        from botocore.exceptions import BotoCoreError, ClientError
+
+        try:
+            yield client
+        except (ClientError, BotoCoreError, Boto3Error) as error:
+            code = getattr(error, "response", {}).get("Error", {}).get("Code")
+            kinds = {"NoSuchKey": FileNotFoundError, "PreconditionFailed": FileExistsError}
+            raise kinds.get(code, StorageError)(f"S3: {error}") from None
+
+    @cached_property
+    def _connection(self) -> Any:
+        try:
+            import boto3
+        except ModuleNotFoundError:
+            raise UsageError("s3:// paths need boto3: pip install boto3") from None
+        return boto3.client("s3", **self._settings)
+
+
+def _address(path: str) -> dict[str, str]:
+    bucket, _, key = path.removeprefix("s3://").partition("/")
+    return {"Bucket": bucket, "Key": key}
+
+
+def _is_at_or_below(path: str, top: str) -> bool:
+    return path == top or path.startswith(top + "/")
+
+
+def _is_file(entry: Entry) -> bool:
+    return not entry.path.endswith(("/", "_$folder$"))  # how consoles and Hadoop mark folders
