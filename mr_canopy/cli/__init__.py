@@ -6,12 +6,13 @@ import os
 import signal
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from importlib import import_module, metadata
+from contextlib import contextmanager, suppress
+from importlib import import_module
 from typing import NoReturn
 
 from mr_canopy.cli.parser import Parser
 from mr_canopy.errors import CanopyError, UsageError
+from mr_canopy.runners import process
 
 COMMANDS = {
     "canopy": "find canopies, and with -cl assign the points",
@@ -35,11 +36,13 @@ _INSTEAD = {
 
 def run() -> NoReturn:
     """The program's entry point."""
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # spares starting threads that we never use
+    process.tune()
     for number in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) is not signal.SIG_IGN:
             signal.signal(number, signal.default_int_handler)
-    sys.exit(main(sys.argv[1:]))
+    status = main(sys.argv[1:])
+    sys.stderr.flush()
+    os._exit(status)  # all is closed by now, and tearing numpy and scipy down takes a while
 
 
 def main(arguments: Sequence[str]) -> int:
@@ -74,7 +77,7 @@ def _dispatch(arguments: list[str]) -> None:
             f"usage: mr-canopy COMMAND [FLAGS]\n\n{listed}\n`mr-canopy COMMAND --help` lists a command's flags."
         )
     elif name == "--version":
-        print(f"mr-canopy {metadata.version('mr_canopy')}")
+        print(f"mr-canopy {import_module('importlib.metadata').version('mr_canopy')}")
     elif name in _INSTEAD:
         raise UsageError(f"there is no {name} command here; {_INSTEAD[name]}")
     elif name not in COMMANDS:
@@ -113,5 +116,7 @@ def _logging_to_stderr(given: argparse.Namespace) -> Iterator[None]:
 
 
 def _failed(message: str, status: int) -> int:
+    with suppress(OSError):
+        sys.stdout.flush()
     print(f"mr-canopy: error: {message}", file=sys.stderr)
     return status

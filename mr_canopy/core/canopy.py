@@ -50,8 +50,8 @@ class CanopyPass:
         if is_sparse(points):
             self.seeds.limit.check_memory(self.moments.nbytes, len(self.seeds))
 
-    def canopies(self) -> Clusters:
-        return Clusters.of(self.moments, len(self.seeds))
+    def canopies(self, spreads: bool = True) -> Clusters:
+        return Clusters.of(self.moments, len(self.seeds), spreads)
 
 
 class CanopyMerge:
@@ -60,18 +60,23 @@ class CanopyMerge:
 
     def __init__(self, seeds: Seeds, model: Points) -> None:
         self._seeds = seeds
+        self._counts = np.zeros(0, dtype=np.int64)
         self._centers, self._between, self._within = (Moments(model) for _ in range(3))
 
     def observe(self, canopies: Clusters) -> None:
         measurable = self._seeds.measure.measurable(canopies.centers)
         if not measurable.all():
             canopies = canopies[np.flatnonzero(measurable)]
-        counts, variances = canopies.counts.astype(float), squares(canopies.radii)
-        for rows, groups, _ in Visit(self._seeds, canopies.centers).finish():
-            self._centers.add(canopies.centers, rows, groups)
-            self._between.add(canopies.centers, rows, groups, counts)
-            self._within.add(variances, rows, groups, counts)
-        if is_sparse(variances):
+        centers, counts = canopies.centers, canopies.counts.astype(float)
+        for rows, groups, _ in Visit(self._seeds, centers).finish():
+            self._centers.add(centers, rows, groups)
+            missing = max(groups.max(initial=-1) + 1 - len(self._counts), 0)
+            self._counts = np.pad(self._counts, (0, missing))
+            np.add.at(self._counts, groups, canopies.counts[rows])
+            if canopies.radii is not None:
+                self._between.add(centers, rows, groups, counts)
+                self._within.add(squares(canopies.radii), rows, groups, counts)
+        if is_sparse(centers):
             self._seeds.limit.check_memory(self._centers.nbytes, len(self._seeds))
 
     def canopies(self) -> Clusters:
@@ -79,7 +84,7 @@ class CanopyMerge:
         variances = squares(self._between.deviations(count)) + self._within.means(count)
         return Clusters(
             ids=np.arange(count),
-            counts=self._between.counts(count).astype(np.int64),
+            counts=self._counts,
             centers=self._centers.means(count),
             radii=variances**0.5,
             merged=self._centers.counts(count).astype(np.int64),

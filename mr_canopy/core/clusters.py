@@ -15,15 +15,16 @@ class Clusters:
     ids: Ints
     counts: Ints
     centers: Points
-    radii: Points  # population deviation per dimension
+    radii: Points  # population deviation per dimension; None where nobody will read it
     merged: Ints | None = None  # how many mapper canopies the reducer merged into each
     seeds: Points | None = None  # classic canopies only
     converged: Mask | None = None  # k-means only
 
     @classmethod
-    def of(cls, moments: Moments, count: int) -> "Clusters":
+    def of(cls, moments: Moments, count: int, spreads: bool = True) -> "Clusters":
         counts = moments.counts(count).astype(np.int64)
-        return cls(np.arange(count), counts, moments.means(count), moments.deviations(count))
+        radii = moments.deviations(count) if spreads else None
+        return cls(np.arange(count), counts, moments.means(count), radii)
 
     @classmethod
     def at(cls, centers: Points) -> "Clusters":

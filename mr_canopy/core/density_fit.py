@@ -121,7 +121,7 @@ class Evidence:
         batch, pooled = self.cells.as_batch(), Moments(_ONE_COLUMN)
         clusters = batch.groups // max(self.dimensions, 1)
         for part in np.split(np.arange(len(clusters)), np.flatnonzero(np.diff(clusters)) + 1):
-            sums = Sums(*(column[part] for column in batch.sums))
+            sums = batch.sums.at(part)
             pooled.absorb(Batch(sums.keys % max(self.dimensions, 1), sums.weight[:, 0], sums))
         weights = pooled.counts(self.dimensions)
         correction = np.divide(weights, weights - 1, out=np.zeros_like(weights), where=weights > 1)
@@ -180,7 +180,8 @@ def _cell_batches(points: Points, rows: Ints, clusters: Ints, weights: Floats) -
         cells = (clusters[:, None] * width + np.arange(width)).take(present)
         return batches(values.reshape(-1, 1), present, cells, np.repeat(weights[rows], width))
     found = []
-    for batch in batches(points, rows, clusters, weights):
+    for added in batches(points, rows, clusters, weights):
+        batch = Moments.of(points, [added]).as_batch() if is_sparse(points) else added
         cells = (batch.groups[:, None] * width + np.arange(width)).ravel()
         totals, sums = np.repeat(batch.counts, width), batch.sums
         if is_sparse(points):

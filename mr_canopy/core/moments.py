@@ -18,12 +18,14 @@ from mr_canopy.core.points import (
     distinct,
     from_rows,
     is_sparse,
+    runs,
     slices,
     take,
     values_per_row,
 )
 
 _VALUES_AT_ONCE = 1 << 20
+_CELLS_AT_ONCE = 1 << 20
 
 
 class Sums(NamedTuple):
@@ -34,6 +36,9 @@ class Sums(NamedTuple):
     origin: Floats
     first: Floats
     second: Floats
+
+    def at(self, places: Ints) -> "Sums":
+        return Sums(*(column.take(places, axis=0) for column in self))
 
     def about(self, origin: Floats) -> tuple[Floats, Floats]:
         """The first and second sums, had they been taken about another origin."""
@@ -60,12 +65,24 @@ class Sums(NamedTuple):
         return np.sqrt(_ratio(scatter, weight))
 
 
+class Entries(NamedTuple):
+    """Stored values of sparse points. Few in one block share a key, so they are summed later."""
+
+    keys: Ints
+    values: Floats
+    weights: Floats | None
+
+
 class Batch(NamedTuple):
-    """What some points add to their groups. Making one touches no shared state."""
+    """What some points add to their groups. Making one touches no shared state.
+
+    The keys of its sums are groups if the points are dense, else group * width + dimension.
+    """
 
     groups: Ints
     counts: Floats
-    sums: Sums  # keyed by group if the points are dense, else by group * width + dimension
+    sums: Sums
+    entries: Entries | None = None
 
 
 class Moments:
@@ -78,6 +95,7 @@ class Moments:
         self._counts = np.zeros(0)
         self._sums = _no_sums(0, 1 if self._sparse else self._width)
         self._waiting: list[Sums] = []
+        self._entries: list[Entries] = []
 
     @classmethod
     def of(cls, model: Points, batches: Iterable[Batch]) -> "Moments":
@@ -97,22 +115,21 @@ class Moments:
         if self._sparse:
             # Cells are pooled by sorting, so they wait until there are enough to repay it.
             self._waiting.append(batch.sums)
-            if sum(len(part.keys) for part in self._waiting) > len(self._sums.keys) + (1 << 20):
+            self._entries += filter(None, [batch.entries])
+            waiting = sum(len(part.keys) for part in (*self._waiting, *self._entries))
+            if waiting > len(self._sums.keys) + _CELLS_AT_ONCE:
                 self._pool_cells()
             return
         own, keys = self._sums, batch.groups
         fresh = own.weight[keys, 0] == 0
         own.origin[keys[fresh]] = batch.sums.origin[fresh]
-        first, second = batch.sums.about(own.origin.take(keys, axis=0))
-        own.weight[keys] += batch.sums.weight
-        own.first[keys] += first
-        own.second[keys] += second
+        _add_to(own, keys, batch.sums)
 
     def as_batch(self) -> Batch:
         """Everything so far, for another `Moments` to absorb."""
         self._pool_cells()
         groups = np.flatnonzero(self._counts)
-        sums = self._sums if self._sparse else Sums(*(part[groups] for part in self._sums))
+        sums = self._sums if self._sparse else self._sums.at(groups)
         return Batch(groups, self._counts[groups], sums)
 
     def counts(self, groups: int) -> Floats:
@@ -130,7 +147,7 @@ class Moments:
 
     @property
     def nbytes(self) -> int:
-        return sum(part.nbytes for sums in (self._sums, *self._waiting) for part in sums)
+        return sum(column.nbytes for column in self._sums)
 
     def _weights(self, groups: int) -> Floats:
         self._reserve(groups)
@@ -162,10 +179,10 @@ class Moments:
             self._sums = grown
 
     def _pool_cells(self) -> None:
-        parts = [part for part in (self._sums, *self._waiting) if len(part.keys)]
-        if self._waiting and parts:
-            self._sums = parts[0] if len(parts) == 1 else _pooled(parts)
-        self._waiting = []
+        if self._entries:
+            self._waiting.append(_summed_entries(self._entries))
+        while self._waiting:
+            self._sums = _pooled(self._sums, self._waiting.pop(0))
 
 
 def batches(points: Points, rows: Ints, groups: Ints, weights: Floats | None = None) -> list[Batch]:
@@ -176,23 +193,33 @@ def batches(points: Points, rows: Ints, groups: Ints, weights: Floats | None = N
         found, rows, groups = [shared], rows[left], groups[left]
     for part in slices(len(rows), _VALUES_AT_ONCE // values_per_row(points)):
         members = take(points, rows[part])
-        weight = np.ones(members.shape[0]) if weights is None else weights[rows[part]]
+        weight = None if weights is None else weights[rows[part]]
         make = _sparse_batch if is_sparse(points) else _dense_batch
         found.append(make(members, groups[part], weight))
     return found
 
 
-def _dense_batch(members: Floats, groups: Ints, weights: Floats) -> Batch:
-    sums = _summed(groups, members, weights)
-    return Batch(sums.keys, sums.weight[:, 0], sums)
+def _dense_batch(members: Floats, groups: Ints, weights: Floats | None) -> Batch:
+    """Overwrites `members`."""
+    keys, place = distinct(groups)
+    firsts, count = np.empty(len(keys), dtype=np.int64), len(place)
+    firsts[place[::-1]] = np.arange(count)[::-1]  # the last assignment to an index stands
+    origin = members.take(firsts, axis=0)
+    members -= origin.take(place, axis=0)
+    weights = np.ones(count) if weights is None else weights
+    adder = sparse.csc_array((weights, place, np.arange(count + 1)), shape=(len(keys), count))
+    totals, first = np.bincount(place, weights), adder @ members
+    members *= members
+    return Batch(keys, totals, Sums(keys, totals[:, None], origin, first, adder @ members))
 
 
-def _sparse_batch(members: Sparse, groups: Ints, weights: Floats) -> Batch:
+def _sparse_batch(members: Sparse, groups: Ints, weights: Floats | None) -> Batch:
     lengths = np.diff(members.indptr)
-    cells = np.repeat(groups * members.shape[1], lengths) + members.indices
-    touched, place = distinct(groups)
-    sums = _summed(cells, members.data[:, None], np.repeat(weights, lengths))
-    return Batch(touched, np.bincount(place, weights), sums)
+    cells = np.repeat(groups * members.shape[1], lengths)
+    cells += members.indices
+    entries = Entries(cells, members.data, None if weights is None else np.repeat(weights, lengths))
+    keys, place = distinct(groups)
+    return Batch(keys, np.bincount(place, weights).astype(float), _no_sums(0, 1), entries)
 
 
 def _overlapping_batch(
@@ -217,35 +244,44 @@ def _overlapping_batch(
     return Batch(sums.keys, sums.weight[:, 0], sums), left
 
 
-def _summed(keys: Ints, values: Floats, weights: Floats) -> Sums:
-    """Sums by key. Overwrites `values`."""
-    unique, place = distinct(keys)
-    origin = _first_of_each(values, place, len(unique))
-    values -= origin.take(place, axis=0)
-    adder = _adder(place, weights, len(unique))
-    first = adder @ values
-    values *= values
-    return Sums(unique, np.bincount(place, weights)[:, None], origin, first, adder @ values)
+def _summed_entries(parts: list[Entries]) -> Sums:
+    """Empties `parts` as soon as it can, since they are large."""
+    keys, order, starts = runs(np.concatenate([part.keys for part in parts]))
+    values, weights = np.concatenate([part.values for part in parts]).take(order), None
+    if any(part.weights is not None for part in parts):
+        each = [np.ones(len(part.keys)) if part.weights is None else part.weights for part in parts]
+        weights = np.concatenate(each).take(order)
+    parts.clear()
+    lengths, origin = np.diff(starts, append=len(order)), values.take(starts)
+    del order
+    values -= np.repeat(origin, lengths)
+    weighted = values if weights is None else values * weights
+    total = lengths.astype(float) if weights is None else np.add.reduceat(weights, starts)
+    first = np.add.reduceat(weighted, starts)
+    weighted *= values
+    columns = (total, origin, first, np.add.reduceat(weighted, starts))
+    return Sums(keys, *(column[:, None] for column in columns))
 
 
-def _pooled(parts: list[Sums]) -> Sums:
-    joined = Sums(*map(np.concatenate, zip(*parts, strict=True)))
-    unique, place = distinct(joined.keys)
-    origin = _first_of_each(joined.origin, place, len(unique))
-    first, second = joined.about(origin.take(place, axis=0))
-    adder = _adder(place, np.ones(len(place)), len(unique))
-    return Sums(unique, adder @ joined.weight, origin, adder @ first, adder @ second)
+def _pooled(own: Sums, other: Sums) -> Sums:
+    """The sums of both, by ascending key. May overwrite `own`."""
+    if len(own.keys) == 0 or len(other.keys) == 0:
+        return own if len(own.keys) else other
+    places = np.searchsorted(own.keys, other.keys)
+    is_new = own.keys.take(places, mode="clip") != other.keys
+    shared, new = np.flatnonzero(~is_new), np.flatnonzero(is_new)
+    _add_to(own, places[shared], other.at(shared))
+    is_added = np.zeros(len(own.keys) + len(new), dtype=bool)
+    is_added[places[new] + np.arange(len(new))] = True
+    order = np.empty(len(is_added), dtype=np.int64)
+    order[~is_added], order[is_added] = np.arange(len(own.keys)), new + len(own.keys)
+    return Sums(*(np.concatenate(pair).take(order, axis=0) for pair in zip(own, other, strict=True)))
 
 
-def _first_of_each(values: Floats, place: Ints, groups: int) -> Floats:
-    first = np.empty(groups, dtype=np.int64)
-    first[place[::-1]] = np.arange(len(place))[::-1]  # the last assignment to an index stands
-    return values.take(first, axis=0)
-
-
-def _adder(place: Ints, weights: Floats, groups: int) -> Sparse:
-    """The matrix that sums rows by `place`."""
-    return sparse.csc_array((weights, place, np.arange(len(place) + 1)), (groups, len(place)))
+def _add_to(own: Sums, places: Ints, other: Sums) -> None:
+    first, second = other.about(own.origin.take(places, axis=0))
+    for total, addend in ((own.weight, other.weight), (own.first, first), (own.second, second)):
+        total[places] = total.take(places, axis=0) + addend
 
 
 def _no_sums(groups: int, width: int) -> Sums:

@@ -132,17 +132,39 @@ def distinct(keys: NDArray[np.integer[Any]]) -> tuple[Ints, Ints]:
     if bound <= 8 * count + 4096:
         present = np.zeros(bound, dtype=bool)
         present[keys] = True
-        return np.flatnonzero(present), (np.cumsum(present) - 1)[keys]
-    shift = count.bit_length()
-    if bound.bit_length() + shift > 63:
-        unique, inverse = np.unique(keys, return_inverse=True)
-        return unique.astype(np.int64), inverse
-    # Sorting keys with their positions packed in is several times quicker than argsort.
-    packed = (keys.astype(np.int64) << shift) | np.arange(count)
-    packed.sort()
-    ordered = packed >> shift
-    is_new = np.ones(count, dtype=bool)
-    np.not_equal(ordered[1:], ordered[:-1], out=is_new[1:])
+        unique, positions = np.flatnonzero(present), np.empty(bound, dtype=np.int64)
+        positions[unique] = np.arange(len(unique))
+        return unique, positions.take(keys)
+    unique, order, starts = runs(keys.astype(np.int64))
     inverse = np.empty(count, dtype=np.int64)
-    inverse[packed & ((1 << shift) - 1)] = np.cumsum(is_new) - 1
-    return ordered[is_new], inverse
+    inverse[order] = np.repeat(np.arange(len(unique)), np.diff(starts, append=count))
+    return unique, inverse
+
+
+def runs(keys: Ints) -> tuple[Ints, Ints, Ints]:
+    """The distinct keys, a stable order that sorts the keys, and where each run starts in it.
+
+    Overwrites `keys`, which must not be negative.
+    """
+    shift = len(keys).bit_length()
+    if int(keys.max(initial=0)).bit_length() + shift > 63:
+        order = np.argsort(keys, kind="stable")
+        keys = keys[order]
+    else:
+        # Sorting keys with their positions packed in is several times quicker than argsort.
+        order = np.arange(len(keys))
+        keys <<= shift
+        keys |= order
+        keys.sort()
+        np.bitwise_and(keys, (1 << shift) - 1, out=order)
+        keys >>= shift
+    is_first = np.ones(len(keys), dtype=bool)
+    np.not_equal(keys[1:], keys[:-1], out=is_first[1:])
+    starts = np.flatnonzero(is_first)
+    return keys.take(starts), order, starts
+
+
+def kept_entries(points: Sparse, keep: Mask, values: NDArray[Any], columns: NDArray[Any], width: int) -> Sparse:
+    """The rows of `points` with only the entries to `keep`, which take new values and columns."""
+    kept = np.flatnonzero(keep)
+    return from_rows(values.take(kept), columns.take(kept), np.searchsorted(kept, points.indptr), width)

@@ -87,43 +87,55 @@ class Seeds:
     def __init__(self, measure: Measure, thresholds: Thresholds, limit: CanopyLimit) -> None:
         self.measure, self.thresholds, self.limit = measure, thresholds, limit
         self.search: Search | None = None  # replaced as a whole, so threads may read it
-        self._points_seen = 0
+        self._points_seen, self._head_size = 0, 64
 
     def __len__(self) -> int:
         return self.search.count if self.search else 0
 
     def extend(self, points: Points) -> Ints:
         """Seed canopies at those of `points` that need one, and give their rows."""
-        open_ = self.measure.measurable(points)
+        rows = np.flatnonzero(self.measure.measurable(points))
         if self.search:
-            rows = np.flatnonzero(open_)
-            open_[rows] = ~self.search.covers(take(points, rows), self.thresholds.t2)
-        return self.settle(points, open_)
+            rows = rows[~self.search.covers(take(points, rows), self.thresholds.t2)]
+        uncovered = np.ones(len(rows), dtype=bool)
+        rounds = self.settle(take(points, rows), uncovered, with_members=False)
+        return rows[np.concatenate([rows[:0], *(seeded.rows for seeded in rounds)])]
 
-    def settle(self, points: Points, uncovered: Mask) -> Ints:
-        """As `extend`, for a caller that knows which points the seeds so far leave uncovered."""
-        waiting, chosen = np.flatnonzero(uncovered), []
-        t2, size, total = self.thresholds.t2, 64, len(self)
-        width = values_per_row(points)
-        while waiting.size:
-            head, waiting = waiting[:size], waiting[size:]
-            new = head[_mutually_apart(Search(self.measure, take(points, head)), t2)]
-            chosen.append(new)
-            total += len(new)
-            self.limit.check(total, width, t2)
-            self.limit.check_pace(total, self._points_seen + int(head[-1]) + 1, width)
-            if waiting.size:
-                newest = Search(self.measure, take(points, new))
-                waiting = waiting[~newest.covers(take(points, waiting), t2)]
+    def settle(self, points: Points, uncovered: Mask, with_members: bool = True) -> Iterator[Pairs]:
+        """Seed canopies among the `uncovered` points, which this overwrites, a few at a time.
+
+        Gives each new seed as a member of its canopy and, `with_members`, the later points too.
+        """
+        t2, count, width = self.thresholds.t2, len(self), values_per_row(points)
+        radius = self.thresholds.t1 if with_members else t2
+        blocks = [self.search.centers] if self.search else []
+        while (head := np.flatnonzero(uncovered)[: self._head_size]).size:
+            rivals = Search(self.measure, take(points, head))
+            among = [pairs.where(pairs.centers < pairs.rows) for pairs in rivals.within(rivals.centers, radius, t2)]
+            is_seed = _survivors(len(head), among)
+            new, ids, first = head[is_seed], count + np.cumsum(is_seed) - 1, count
+            count += len(new)
+            self.limit.check(count, width, t2)
+            self.limit.check_pace(count, self._points_seen + int(head[-1]) + 1, width)
             # Comparing a head with itself pays only while most of it goes on to be seeds.
-            size = min(max(4 * len(new), 32), 1024)
+            self._head_size = min(max(4 * len(new), 32), 1024)
+            blocks.append(take(points, new))
+            yield Pairs(new, ids[is_seed], np.ones(len(new), dtype=bool))
+
+            uncovered[head] = False
+            is_later = np.arange(len(uncovered)) > new[0] if with_members else uncovered.copy()
+            is_later[head] = False
+            for pairs in among if with_members else ():
+                yield Pairs(head[pairs.rows], ids[pairs.centers], pairs.close).where(is_seed[pairs.centers])
+            later = np.flatnonzero(is_later)
+            for pairs in Search(self.measure, blocks[-1]).within(take(points, later), radius, t2):
+                found = Pairs(later[pairs.rows], pairs.centers + first, pairs.close)
+                uncovered[found.rows[found.close]] = False
+                if with_members:
+                    yield found.where(found.rows > new[pairs.centers])
         self._points_seen += len(uncovered)
-        if not chosen:
-            return waiting
-        rows = np.concatenate(chosen)
-        known = [self.search.centers] if self.search else []
-        self.search = Search(self.measure, stack([*known, take(points, rows)]))
-        return rows
+        if count > len(self):
+            self.search = Search(self.measure, stack(blocks))
 
 
 class Visit:
@@ -143,36 +155,22 @@ class Visit:
         self._seen = search.count
         if first:
             search = Search(search.measure, search.centers[first:])
-        for pairs in self._meet(search, self.points):
+        thresholds = self._seeds.thresholds
+        for pairs in search.within(self.points, thresholds.t1, thresholds.t2):
             self._uncovered[pairs.rows[pairs.close]] = False
             yield pairs._replace(centers=pairs.centers + first) if first else pairs
 
     def finish(self) -> Iterator[Pairs]:
         """Seed this block's canopies. Blocks must finish one at a time, in input order."""
         yield from self.catch_up()
-        rows = self._seeds.settle(self.points, self._uncovered)
-        if rows.size == 0:
-            return
-        ids = self._seen + np.arange(len(rows))
-        yield Pairs(rows, ids, np.ones(len(rows), dtype=bool))
-        start = rows[0] + 1
-        newest = Search(self._seeds.measure, take(self.points, rows))
-        for pairs in self._meet(newest, self.points[start:]):
-            shifted = Pairs(pairs.rows + start, ids[pairs.centers], pairs.close)
-            yield shifted.where(shifted.rows > rows[pairs.centers])
-
-    def _meet(self, search: Search, points: Points) -> Iterator[Pairs]:
-        return search.within(points, self._seeds.thresholds.t1, self._seeds.thresholds.t2)
+        yield from self._seeds.settle(self.points, self._uncovered)
 
 
-def _mutually_apart(search: Search, radius: float) -> Mask:
-    """Which centres are kept if each, in order, removes the later ones within `radius`."""
-    kept = [True] * search.count
-    for pairs in search.within(search.centers, radius):
-        earlier = pairs.centers < pairs.rows
-        for row, other in zip(
-            pairs.rows[earlier].tolist(), pairs.centers[earlier].tolist(), strict=True
-        ):
-            if kept[other]:
-                kept[row] = False
-    return np.array(kept)
+def _survivors(count: int, earlier: list[Pairs]) -> Mask:
+    """Which points are left if each that is left removes the later ones close to it."""
+    left = [True] * count
+    for rows, others, close in earlier:
+        for row, other in zip(rows[close].tolist(), others[close].tolist(), strict=True):
+            if left[other]:
+                left[row] = False
+    return np.array(left)

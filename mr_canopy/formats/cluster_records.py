@@ -19,7 +19,7 @@ from mr_canopy.formats.records import Piece, interleaved
 
 FORMAT_VERSION = 1
 MANIFEST_NAME = "_manifest.json"
-_BYTES_AT_ONCE = 2 << 20
+_BYTES_AT_ONCE = 8 << 20
 _VECTOR_FIELDS = ("center", "radius", "seed")
 
 
@@ -161,7 +161,7 @@ def _decoded(lines: list[bytes]) -> Clusters:
             np.zeros(len(records), np.int64) if ids is None else ids,
             np.array([record["n"] for record in records], np.int64),
             vectors["center"],
-            vectors["radius"],
+            vectors.get("radius"),
             column("merged", np.int64),
             vectors.get("seed"),
             column("converged", bool),

@@ -76,7 +76,9 @@ class JsonVectors(LineLayout):
         if {shell.replace(b" ", b"") for shell in set(shells[1::2])} != {b',"values":'}:
             return None
         points = numbers.sparse_matrix(arrays[0::2], arrays[1::2], self.dimensions)
-        return None if points is None else Block(points)
+        template = b'"size":%d,"indices":[%%b],"values":[%%b]' % self.dimensions
+        spellings = map(template.__mod__, zip(arrays[0::2], arrays[1::2], strict=False))
+        return None if points is None else Block(points, spellings=list(spellings))
 
     def _names(self, shells: list[bytes], count: int) -> list[Any] | None:
         """The names in what is left of the records. Raises if they are not all of one shape."""

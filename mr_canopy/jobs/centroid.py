@@ -74,7 +74,8 @@ class CentroidJob(StandaloneJob[CanopySettings, Clusters | None]):
 
     def map_splits(self, splits: Iterator[SplitReader]) -> None:
         for reader in splits:
-            canopies = find_canopies(self.settings, self.input, [reader])
+            # The driver goes on to measure exact radii, and has no use for pooled ones.
+            canopies = canopy_pass(self.settings, self.input, [reader]).canopies(spreads=not self.reports)
             self.input.count(MAPPER_CANOPIES, len(canopies))
             self.input.count(SPLITS, 1)
             for records in centroid_records(canopies, self.place(reader.split)):
@@ -112,21 +113,19 @@ class SequentialJob(Job[CanopySettings, Clusters]):
     cut = Cut.WHOLE
 
     def map_splits(self, splits: Iterator[SplitReader]) -> Clusters:
-        return find_canopies(self.settings, self.input, splits)
+        return canopy_pass(self.settings, self.input, splits).canopies()
 
     def merge(self, summaries: Iterator[Clusters]) -> Clusters:
         return next(summaries)
 
 
-def find_canopies(
-    settings: CanopySettings, task: TaskInput, splits: Iterable[SplitReader]
-) -> Clusters:
+def canopy_pass(settings: CanopySettings, task: TaskInput, splits: Iterable[SplitReader]) -> CanopyPass:
     seeds = Seeds(settings.measure, settings.thresholds, settings.limit)
-    canopy_pass = CanopyPass(seeds, task.layout.no_points())
-    for prepared in map_blocks(iter(splits), lambda block: canopy_pass.prepare(block.points)):
-        canopy_pass.commit(prepared)
-    task.count(ZERO_VECTORS, canopy_pass.unmeasurable)
-    return canopy_pass.canopies()
+    found = CanopyPass(seeds, task.layout.no_points())
+    for prepared in map_blocks(iter(splits), lambda block: found.prepare(block.points)):
+        found.commit(prepared)
+    task.count(ZERO_VECTORS, found.unmeasurable)
+    return found
 
 
 if __name__ == "__main__":

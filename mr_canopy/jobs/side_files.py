@@ -3,6 +3,7 @@
 import io
 import os
 import re
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -82,6 +83,8 @@ def load_clusters(storages: Storages, path: str, scratch: Path) -> StoredCluster
         if not found:
             raise DataError("it holds no clusters")
         whole = cluster_records.joined(found)
+        if whole.radii is None:
+            whole = replace(whole, radii=Clusters.at(whole.centers).radii)
         manifest = Manifest(measure, whole.centers.shape[1])
         home = folder.rpartition("/")[0] or "." if parts[0].path == folder else folder
         try:

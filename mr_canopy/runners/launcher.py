@@ -27,11 +27,11 @@ def main() -> None:
     own, rest = parser.parse_known_args()
     sys.path[:1] = [os.path.abspath(name) for name in (PACKAGE_ZIP, ENVIRONMENT_FOLDER, ".")]
     sys.path.append(os.path.abspath(os.path.join(PACKAGE_ZIP, "backports")))
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # the cluster gave this task one core
     threading.Thread(target=_keep_reporting, daemon=True).start()
     try:
         if sys.version_info < (3, 11):  # noqa: UP036
             raise RuntimeError("tasks need Python 3.11 or later; choose one with -- --python-bin")
+        pkgutil.resolve_name("mr_canopy.runners.process:tune")()
         pkgutil.resolve_name(own.job)(rest).execute()
     except Exception as error:
         traceback.print_exc()

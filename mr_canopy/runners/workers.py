@@ -14,6 +14,7 @@ from typing import Any, TypeVar
 from threadpoolctl import threadpool_limits
 
 from mr_canopy.errors import CanopyError
+from mr_canopy.runners.process import keep_freed_memory
 
 Item, Result = TypeVar("Item"), TypeVar("Result")
 
@@ -81,6 +82,7 @@ class Workers:
 def _prepare_worker() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the driver hears Ctrl-C too, and ends us
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    keep_freed_memory()
     if sys.platform != "linux":
         threadpool_limits(1)
     threading.Thread(target=_end_with_driver, daemon=True).start()

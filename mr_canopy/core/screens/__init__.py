@@ -10,6 +10,7 @@ from mr_canopy.core.measures import Measure, Tanimoto
 from mr_canopy.core.points import Points, is_sparse
 from mr_canopy.core.screens.base import EveryPair, Screen, Shortlist, UnsuitedError
 from mr_canopy.core.screens.dense import Direct, Product, Thermometer
+from mr_canopy.core.screens.rare_terms import RareTerms
 from mr_canopy.core.screens.sparse import Densified, LargestEntry, SparseProduct
 from mr_canopy.core.screens.tree import Tree
 
@@ -31,7 +32,9 @@ def screens_for(measure: Measure, centers: Points) -> list[ScreenMaker]:
             return [partial(Densified, screen=make) for make in _dense_screens(measure, order)]
         if order > 2:
             return [LargestEntry]
-        return [partial(SparseProduct, dtype=dtype) for dtype in (_SINGLE, _DOUBLE)]
+        products = [partial(SparseProduct, dtype=dtype) for dtype in (_SINGLE, _DOUBLE)]
+        is_many = count >= 20 and not isinstance(measure, Tanimoto)
+        return [RareTerms, *products] if is_many else [*products]
     tree_pays = dimensions <= 6 and count >= 256 * 2**dimensions
     if tree_pays and order in (1, 2, math.inf) and not isinstance(measure, Tanimoto):
         return [Tree, *_dense_screens(measure, order)]

@@ -14,10 +14,10 @@ from mr_canopy.core.points import (
     distinct,
     entry_rows,
     from_rows,
+    kept_entries,
     row_maxima,
     slices,
     squared_norms,
-    starts_of,
     with_values,
 )
 from mr_canopy.core.screens.base import Bounds, Keys, Screen, Shortlist, TileScreen
@@ -43,17 +43,23 @@ class Postings:
 
     def terms(self, dimensions: Ints) -> Any:
         if self._table is not None:
-            return self._table[dimensions]
+            return self._table.take(dimensions)
         places = np.searchsorted(self._used, dimensions)
         return np.where(np.append(self._used, -1)[places] == dimensions, places, len(self._used))
 
 
-class SparseProduct(ProductScreen):
-    """Frequent terms go through a dense product and the rest through a sparse one.
+def lifted(measure: Measure, points: Sparse) -> Sparse:
+    """Coordinates whose squared Euclidean distance is at most the p-th power of the length.
 
     For p below 2, |a - b|^p is at least (|a|^(p/2) - |b|^(p/2))², and equal to it wherever one of
     the two is zero, which in sparse data is nearly everywhere.
     """
+    embedded, order = measure.embed(points), measure.order or 2
+    return embedded if order == 2 else abs(embedded) ** (order / 2)
+
+
+class SparseProduct(ProductScreen):
+    """Frequent terms go through a dense product and the rest through a sparse one."""
 
     fewest_rows = 256
     _DENSE_ADVANTAGE = 200  # multiplications of a dense product in the time of one sparse
@@ -61,19 +67,18 @@ class SparseProduct(ProductScreen):
 
     def __init__(self, measure: Measure, centers: Points, dtype: np.dtype[Any]) -> None:
         super().__init__(measure, centers, dtype)
-        self._order = measure.order or 2
-        lifted = self._lift(centers)
-        self.set_centers(squared_norms(lifted))
-        self._postings = Postings(with_values(lifted, self._cast(lifted.data * -2)))
+        centers = lifted(measure, centers)
+        self.set_centers(squared_norms(centers))
+        self._postings = Postings(with_values(centers, self._cast(centers.data * -2)))
 
     def lifted_square(self, length: Any) -> Any:
-        return length**self._order
+        return length ** (self.measure.order or 2)
 
     def bounds(self, points: Points) -> Bounds:
-        lifted, by_term = self._lift(points), self._postings.by_term
-        norms = self.in_units(squared_norms(lifted))
-        error = self.error(int(np.diff(lifted.indptr).max(initial=0)))
-        values, terms = self._cast(lifted.data), self._postings.terms(lifted.indices)
+        entries, by_term = lifted(self.measure, points), self._postings.by_term
+        norms = self.in_units(squared_norms(entries))
+        error = self.error(int(np.diff(entries.indptr).max(initial=0)))
+        values, terms = self._cast(entries.data), self._postings.terms(entries.indices)
 
         frequent = self._frequent_terms(terms, len(norms))
         right = np.empty((len(frequent) + 2, self.count), self.dtype)
@@ -82,11 +87,8 @@ class SparseProduct(ProductScreen):
         columns = np.full(by_term.shape[0], -1, dtype=np.int32)
         columns[frequent] = np.arange(len(frequent))
         column = columns[terms]
-        is_frequent = column >= 0
-        starts = starts_of(is_frequent)[lifted.indptr]
-        dense = from_rows(values[is_frequent], column[is_frequent], starts, len(right))
-        is_rare = ~is_frequent
-        rare = from_rows(values[is_rare], terms[is_rare], lifted.indptr - starts, len(columns))
+        dense = kept_entries(entries, column >= 0, values, column, len(right))
+        rare = kept_entries(entries, column < 0, values, terms, len(columns))
 
         def low(part: slice) -> Keys:
             left = dense[part].toarray()
@@ -105,10 +107,6 @@ class SparseProduct(ProductScreen):
         worthwhile = np.flatnonzero(sparse_work > dense_work)
         most = min(self._MOST_DENSE_ENTRIES // self.count, 1024)
         return worthwhile[np.argsort(-sparse_work[worthwhile])[:most]]
-
-    def _lift(self, points: Sparse) -> Sparse:
-        embedded = self.measure.embed(points)
-        return embedded if self._order == 2 else abs(embedded) ** (self._order / 2)
 
     def _cast(self, values: Floats) -> Keys:
         return (values / self.unit).astype(self.dtype, copy=False)
