@@ -275,7 +275,9 @@ def _pooled(own: Sums, other: Sums) -> Sums:
     is_added[places[new] + np.arange(len(new))] = True
     order = np.empty(len(is_added), dtype=np.int64)
     order[~is_added], order[is_added] = np.arange(len(own.keys)), new + len(own.keys)
-    return Sums(*(np.concatenate(pair).take(order, axis=0) for pair in zip(own, other, strict=True)))
+    return Sums(
+        *(np.concatenate(pair).take(order, axis=0) for pair in zip(own, other, strict=True))
+    )
 
 
 def _add_to(own: Sums, places: Ints, other: Sums) -> None:

@@ -164,7 +164,11 @@ def runs(keys: Ints) -> tuple[Ints, Ints, Ints]:
     return keys.take(starts), order, starts
 
 
-def kept_entries(points: Sparse, keep: Mask, values: NDArray[Any], columns: NDArray[Any], width: int) -> Sparse:
+def kept_entries(
+    points: Sparse, keep: Mask, values: NDArray[Any], columns: NDArray[Any], width: int
+) -> Sparse:
     """The rows of `points` with only the entries to `keep`, which take new values and columns."""
     kept = np.flatnonzero(keep)
-    return from_rows(values.take(kept), columns.take(kept), np.searchsorted(kept, points.indptr), width)
+    return from_rows(
+        values.take(kept), columns.take(kept), np.searchsorted(kept, points.indptr), width
+    )

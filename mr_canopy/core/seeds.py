@@ -111,7 +111,10 @@ class Seeds:
         blocks = [self.search.centers] if self.search else []
         while (head := np.flatnonzero(uncovered)[: self._head_size]).size:
             rivals = Search(self.measure, take(points, head))
-            among = [pairs.where(pairs.centers < pairs.rows) for pairs in rivals.within(rivals.centers, radius, t2)]
+            among = [
+                pairs.where(pairs.centers < pairs.rows)
+                for pairs in rivals.within(rivals.centers, radius, t2)
+            ]
             is_seed = _survivors(len(head), among)
             new, ids, first = head[is_seed], count + np.cumsum(is_seed) - 1, count
             count += len(new)
@@ -126,7 +129,9 @@ class Seeds:
             is_later = np.arange(len(uncovered)) > new[0] if with_members else uncovered.copy()
             is_later[head] = False
             for pairs in among if with_members else ():
-                yield Pairs(head[pairs.rows], ids[pairs.centers], pairs.close).where(is_seed[pairs.centers])
+                yield Pairs(head[pairs.rows], ids[pairs.centers], pairs.close).where(
+                    is_seed[pairs.centers]
+                )
             later = np.flatnonzero(is_later)
             for pairs in Search(self.measure, blocks[-1]).within(take(points, later), radius, t2):
                 found = Pairs(later[pairs.rows], pairs.centers + first, pairs.close)

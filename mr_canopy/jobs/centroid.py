@@ -75,7 +75,9 @@ class CentroidJob(StandaloneJob[CanopySettings, Clusters | None]):
     def map_splits(self, splits: Iterator[SplitReader]) -> None:
         for reader in splits:
             # The driver goes on to measure exact radii, and has no use for pooled ones.
-            canopies = canopy_pass(self.settings, self.input, [reader]).canopies(spreads=not self.reports)
+            canopies = canopy_pass(self.settings, self.input, [reader]).canopies(
+                spreads=not self.reports
+            )
             self.input.count(MAPPER_CANOPIES, len(canopies))
             self.input.count(SPLITS, 1)
             for records in centroid_records(canopies, self.place(reader.split)):
@@ -119,7 +121,9 @@ class SequentialJob(Job[CanopySettings, Clusters]):
         return next(summaries)
 
 
-def canopy_pass(settings: CanopySettings, task: TaskInput, splits: Iterable[SplitReader]) -> CanopyPass:
+def canopy_pass(
+    settings: CanopySettings, task: TaskInput, splits: Iterable[SplitReader]
+) -> CanopyPass:
     seeds = Seeds(settings.measure, settings.thresholds, settings.limit)
     found = CanopyPass(seeds, task.layout.no_points())
     for prepared in map_blocks(iter(splits), lambda block: found.prepare(block.points)):

@@ -120,7 +120,7 @@ class ClassicRoundJob(Job[RoundSettings, Round]):
         for points in survivors:
             seeds.extend(points)
             is_complete = is_complete and (
-                rows < room.rows and values < room.values or not points.shape[0]
+                (rows < room.rows and values < room.values) or not points.shape[0]
             )
             if is_complete:
                 first.append(points[: room.rows - rows])

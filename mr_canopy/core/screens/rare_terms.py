@@ -95,9 +95,13 @@ class RareTerms(Screen):
         norms, traces = squared_norms(points), sizes @ self._traces
         common = np.sqrt(squares(sizes) @ self._is_common)
         floors = (norms + self._norms.min()) * (1 - _ROUNDING) - _UNDERFLOW
-        return _Parted(rare, norms, common, traces, floors - 2 * (common * self._common.max() + traces))
+        return _Parted(
+            rare, norms, common, traces, floors - 2 * (common * self._common.max() + traces)
+        )
 
-    def _bounds(self, points: _Parted, products: Sparse, start: int) -> tuple[Ints, Ints, Floats, Floats]:
+    def _bounds(
+        self, points: _Parted, products: Sparse, start: int
+    ) -> tuple[Ints, Ints, Floats, Floats]:
         rows, centers = entry_rows(products) + start, products.indices.astype(np.int64)
         sizes = points.norms[rows] + self._norms[centers]
         middle = sizes - 2 * products.data
