@@ -15,7 +15,7 @@ Floats: TypeAlias = NDArray[np.float64]
 Ints: TypeAlias = NDArray[np.int64]
 Mask: TypeAlias = NDArray[np.bool_]
 Sparse: TypeAlias = Any  # scipy.sparse.csr_array, which ships no annotations
-Points: TypeAlias = Floats | Sparse
+Points: TypeAlias = Any  # Floats or Sparse
 
 # Squares of larger values, summed over many dimensions, could overflow.
 MAX_MAGNITUDE = 1e100

@@ -23,7 +23,8 @@ from mr_canopy.jobs.reading import SplitReader, TaskInput
 from mr_canopy.runners import feeding
 from mr_canopy.runners.plan import COUNTER_GROUP, Cut, Plan, Report, Tally
 
-Settings, Summary = TypeVar("Settings"), TypeVar("Summary")
+Settings = TypeVar("Settings")
+Summary = TypeVar("Summary")
 _REPORT = b'"report"\t'  # sorts after the key of every record that a mapper writes
 
 

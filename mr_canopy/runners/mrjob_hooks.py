@@ -4,6 +4,7 @@ The classes here are mixed into mrjob's runners, which are imported only when on
 """
 
 import importlib
+import logging
 import os
 import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -21,6 +22,8 @@ from mr_canopy.errors import UsageError
 from mr_canopy.runners.clients import Client
 from mr_canopy.runners.sorting import sort_lines
 from mr_canopy.runners.workers import Workers
+
+logging.getLogger("mrjob").addHandler(logging.NullHandler())  # or it nags about missing configs
 
 
 def configured_options(job: MRJob, alias: str) -> dict[str, Any]:

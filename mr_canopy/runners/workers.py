@@ -16,7 +16,8 @@ from threadpoolctl import threadpool_limits
 from mr_canopy.errors import CanopyError
 from mr_canopy.runners.process import keep_freed_memory
 
-Item, Result = TypeVar("Item"), TypeVar("Result")
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 
 def core_count() -> int:
