@@ -2,23 +2,24 @@
 
 import re
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 
+from mr_canopy.core.points import Ints
 from mr_canopy.errors import DataError
 from mr_canopy.formats import numbers
+from mr_canopy.formats.arff_syntax import DATA_MARK, attributes, tokens_of, unquoted, values_of
 from mr_canopy.formats.block import Block, RecordError, excerpt
-from mr_canopy.formats.cells import NumberStyle
-from mr_canopy.formats.columns import Column, distinct_names
+from mr_canopy.formats.cells import NumberStyle, is_index
+from mr_canopy.formats.delimited import Delimited
 from mr_canopy.formats.json_values import check_indices
 from mr_canopy.formats.layout import Row
 from mr_canopy.formats.options import ReadOptions
-from mr_canopy.formats.table import Delimited
 
-DATA_MARK = re.compile(rb"^[ \t]*@data\b.*\n", re.I | re.M)
-_QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
-_TOKEN = re.compile(rf"""{_QUOTED}|[{{}},]|%.*|[^\s{{}},%'"][^\s{{}},%]*|\S""")
-_ESCAPES = {"n": "\n", "t": "\t", "r": "\r"}
+_HEADER_LINE = re.compile(rb"\s*+@(?:relation|attribute|data)(?!\S)", re.I)
+_SPARSE_START = re.compile(rb"(?:\s|%.*\n)*+\{")
+_IRREGULAR = b'%@\\"\t\v\f'  # comments, declarations, escapes and rarer spellings
 
 
 class Arff(Delimited):
@@ -26,59 +27,55 @@ class Arff(Delimited):
         mark = DATA_MARK.search(sample)
         if mark is None:
             raise DataError("the ARFF header has no @data line; the file may be truncated")
-        super().__init__(_attributes(sample[: mark.start()]), ",", NumberStyle(), options)
-        self.sparse = re.match(rb"(?:\s|%.*\n)*+\{", sample[mark.end() :]) is not None
+        super().__init__(attributes(sample[: mark.start()]), ",", NumberStyle(), options)
+        self.sparse = _SPARSE_START.match(sample, mark.end()) is not None
 
     def describe(self) -> str:
         return f"{'sparse ' * self.sparse}ARFF; {self._roles.describe(self._columns)}"
 
     def preamble_size(self, text: bytes) -> int:
         mark = DATA_MARK.search(text)
-        if mark and b"@attribute" in text[: mark.start()].lower():
-            if _attributes(text[: mark.start()]) != self._columns:
-                raise DataError("its attributes differ from the first file's")
-            return mark.end()
-        return 0
+        if mark is None or not (columns := attributes(text[: mark.start()])):
+            return 0
+        if columns != self._columns:
+            raise DataError("its attributes differ from the first file's")
+        return mark.end()
 
     def read_row(self, line: bytes) -> Row | None:
-        if line.lstrip()[:1] in (b"%", b"@"):  # a long header may reach into a later split
+        # A long header may reach into a later split.
+        if line.lstrip().startswith(b"%") or _HEADER_LINE.match(line):
             return None
-        tokens, weight = _tokens(line.decode()), 1.0
-        if len(tokens) > 3 and tokens[-3] == "{" and tokens[-1] == "}":
-            weight = _weight(tokens[-2])
-            tokens = tokens[: -4 if tokens[-4] == "," else -3]
-        cells = [_unquoted(token) for token in tokens if token != ","]
-        row = self._sparse_row(cells) if tokens[:1] == ["{"] else self.row_of(cells)
+        tokens, weight = _without_weight(tokens_of(line.decode()))
+        row = self._sparse_row(values_of(tokens)) if tokens[0] == "{" else self._dense_row(tokens)
         for column, cell in zip(self.label_columns, row.labels, strict=True):
             if column in self._declared and cell not in self._declared[column]:
                 raise RecordError(f"{excerpt(cell)} is not a declared value of {column!r}")
         return row._replace(weight=weight)
 
     def decode_regular(self, text: bytes) -> Block | None:
-        if any(mark in text for mark in (b"%", b"@", b"\\", b'"', b"\t")):
+        if any(mark in text for mark in _IRREGULAR):
             return None
-        if self.sparse:
-            block = self._sparse_block(text)
-        else:
-            block = None if b"{" in text else super().decode_regular(text.replace(b"'", b'"'))
+        block = self._sparse_block(text) if self.sparse else self._dense_block(text)
         if block is None:
             return None
-        labels = block.labels.items()
-        valid = all(
-            set(cells) <= self._declared[name] for name, cells in labels if name in self._declared
-        )
-        return block if valid else None
+        for column in self._declared.keys() & block.labels.keys():
+            if not self._declared[column].issuperset(block.labels[column]):
+                return None
+        return block
+
+    def _dense_row(self, tokens: list[str]) -> Row:
+        cells = values_of(tokens)
+        if len(cells) < len(self._columns):  # so that the fault can name the empty cell's column
+            cells = _with_empty_cells(tokens)
+        return self.row_of(cells)
 
     def _sparse_row(self, cells: list[str]) -> Row:
-        if (
-            cells[-1] != "}"
-            or len(cells) % 2
-            or not all(re.fullmatch("[0-9]{1,10}", at) for at in cells[1:-1:2])
-        ):
+        indices, values = cells[1:-1:2], cells[2:-1:2]
+        if cells[-1] != "}" or len(indices) != len(values) or not all(map(is_index, indices)):
             raise RecordError("a sparse row must be {index value, index value, ...}")
-        given = list(map(int, cells[1:-1:2]))
+        given = list(map(int, indices))
         check_indices(given, len(self._columns))
-        entries = dict(zip(given, cells[2:-1:2], strict=True))
+        entries = dict(zip(given, values, strict=True))
         features = [at for at in given if self._dimension_of[at] >= 0]
         id_column = self._roles.id
         return Row(
@@ -88,45 +85,41 @@ class Arff(Delimited):
             [entries.get(at, self._default(at)) for at in self._roles.labels],
         )
 
+    def _dense_block(self, text: bytes) -> Block | None:
+        if b"{" in text or b"}" in text or b"''" in text or not _reads_as_csv(text):
+            return None
+        return super().decode_regular(text.replace(b"'", b'"'))
+
     def _sparse_block(self, text: bytes) -> Block | None:
         """Takes rows of numbers, with at most one other column, in last place: a class."""
         roles, last = self._roles, len(self._columns) - 1
-        lines = text.split(b"\n")[:-1]
-        if roles.id is not None or roles.labels not in ([], [last]) or b"'" in text:
+        if roles.id is not None or roles.labels not in ([], [last]):
             return None
+        if roles.features != list(range(self.dimensions)) or b"'" in text or b":" in text:
+            return None
+        lines = text.split(b"\n")[:-1]
         if not all(line[:1] == b"{" and line[-1:] == b"}" for line in lines):
             return None
-        rows, labels = [line[1:-1] for line in lines], {}
+        rows = [line[1:-1] for line in lines]
+        classes: list[str] = []
         if roles.labels:
-            ends = [row.rpartition(b",") for row in rows]
-            classes = [
-                end.split() if end.split()[:1] == [b"%d" % last] else None for *_, end in ends
-            ]
-            if any(found and (len(found) != 2 or not found[1].isascii()) for found in classes):
-                return None
-            rows = [
-                end[0] if found else row
-                for row, end, found in zip(rows, ends, classes, strict=True)
-            ]
-            default = self._default(last)
-            labels = {
-                self.label_columns[0]: [
-                    found[1].decode() if found else default for found in classes
-                ]
-            }
-        if roles.features != list(range(self.dimensions)):
-            return None
+            rows, classes = _without_class(rows, last, self._default(last))
         pairs = [row.replace(b", ", b",").replace(b" ", b":").replace(b",", b" ") for row in rows]
         points = numbers.sparse_pairs(pairs, self.dimensions)
-        return None if points is None else Block(points, labels=dict(labels))
+        if points is None or any("{" in name or "}" in name for name in set(classes)):
+            return None
+        return Block(points, labels=dict.fromkeys(self.label_columns, classes))
 
     def _default(self, column: int) -> str:
         """What a sparse row means by leaving a column out: 0, or the first declared value."""
         _, numeric, values = self._columns[column]
-        return values[0] if values else "0" if numeric else ""
+        if values:
+            return values[0]
+        return "0" if numeric else ""
 
     @cached_property
-    def _dimension_of(self) -> np.ndarray:
+    def _dimension_of(self) -> Ints:
+        """For each column, its place among the features, or -1."""
         dimensions = np.full(len(self._columns), -1)
         dimensions[self._roles.features] = np.arange(self.dimensions)
         return dimensions
@@ -136,38 +129,46 @@ class Arff(Delimited):
         return {name: {*values, "?"} for name, _, values in self._columns if values}
 
 
-def _attributes(header: bytes) -> list[Column]:
-    columns = []
-    for line in header.decode(errors="replace").split("\n"):
-        keyword, *tokens = _tokens(line) or [""]
-        if keyword.lower() != "@attribute":
-            continue
-        name, kind = (*tokens, "", "")[:2]
-        if kind == "{" and tokens[-1] == "}" and len(tokens) > 3:
-            values = [_unquoted(token) for token in tokens[2:-1] if token != ","]
-            columns.append(Column(_unquoted(name), False, values))
-        elif kind.lower() in ("numeric", "real", "integer", "string", "date"):
-            columns.append(Column(_unquoted(name), kind.lower() not in ("string", "date")))
-        else:
-            raise DataError(
-                f"{excerpt(line.strip())} is not a numeric, nominal, string or date attribute"
-            )
-    names = distinct_names([column.name or str(at + 1) for at, column in enumerate(columns)])
-    return [column._replace(name=name) for column, name in zip(columns, names, strict=True)]
-
-
-def _tokens(line: str) -> list[str]:
-    return [token for token in _TOKEN.findall(line) if token[0] != "%"]
-
-
-def _unquoted(token: str) -> str:
-    if len(token) < 2 or token[0] not in "'\"":
-        return token
-    return re.sub(r"\\(.)", lambda escape: _ESCAPES.get(escape[1], escape[1]), token[1:-1])
-
-
-def _weight(token: str) -> float:
-    weight = NumberStyle().read(token)
+def _without_weight(tokens: list[str]) -> tuple[list[str], float]:
+    if len(tokens) <= 3 or tokens[-3] != "{" or tokens[-1] != "}":
+        return tokens, 1.0
+    weight = NumberStyle().read(tokens[-2])
     if weight is None or not 0 <= weight < 1e50:
-        raise RecordError(f"the row weight {excerpt(token)} is not a number from 0 to 1e50")
-    return weight
+        raise RecordError(f"the row weight {excerpt(tokens[-2])} is not a number from 0 to 1e50")
+    return tokens[: -4 if tokens[-4] == "," and len(tokens) > 4 else -3], weight
+
+
+def _with_empty_cells(tokens: list[str]) -> list[str]:
+    return [
+        "" if token == "," else unquoted(token)
+        for before, token in pairwise([",", *tokens, ","])
+        if token != "," or before == ","
+    ]
+
+
+def _without_class(rows: list[bytes], index: int, default: str) -> tuple[list[bytes], list[str]]:
+    """Takes the entry with this index off the end of each row that has it."""
+    rests, classes, wanted = [], [], b"%d" % index
+    for row in rows:
+        rest, _, entry = row.rpartition(b",")
+        parts = entry.split()
+        has_class = len(parts) == 2 and parts[0] == wanted and entry.isascii()
+        rests.append(rest if has_class else row)
+        classes.append(parts[1].decode() if has_class else default)
+    return rests, classes
+
+
+def _reads_as_csv(text: bytes) -> bool:
+    """In ARFF a bare space parts two values, a quoted one is never padding, and a quote ends
+    with its line."""
+    if b" " not in text and b"'" not in text:
+        return True
+    raw = np.frombuffer(text, dtype=np.uint8)
+    is_quoted = np.logical_xor.accumulate(raw == ord("'"))
+    spaces = np.flatnonzero(raw == ord(" "))
+    bare, quoted = spaces[~is_quoted[spaces]], spaces[is_quoted[spaces]]
+    return bool(
+        np.isin(raw[bare - 1], tuple(b", ")).all()
+        and ord("'") not in raw[np.concatenate([quoted - 1, quoted + 1])]
+        and not is_quoted[raw == ord("\n")].any()
+    )

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mr_canopy.core.points import (
+    MAX_DIMENSIONS,
     MAX_MAGNITUDE,
     Floats,
     Mask,
@@ -91,6 +92,15 @@ class Block:
 
 def all_usable(values: Floats) -> bool:
     return bool(values.min(initial=0) >= -MAX_MAGNITUDE and values.max(initial=0) <= MAX_MAGNITUDE)
+
+
+def check_size(size: int, dimensions: int) -> None:
+    if size >= MAX_DIMENSIONS:
+        raise RecordError(
+            f"the vector has {size:,} dimensions; the limit is {MAX_DIMENSIONS - 1:,}"
+        )
+    if size != dimensions:
+        raise RecordError(f"the vector has {size:,} dimensions, the others {dimensions:,}")
 
 
 def unusable(value: float) -> str:

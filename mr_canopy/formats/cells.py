@@ -9,10 +9,10 @@ from mr_canopy.formats.block import excerpt
 
 MISSING = frozenset({"", "?", "na", "n/a", "nan", "null", "none", "#n/a"})
 
-_PLAIN = re.compile(r"[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?|[+-]?inf(?:inity)?", re.A | re.I)
+_PLAIN = re.compile(r"[+-]?(?:\d++\.?\d*+|\.\d++)(?:e[+-]?\d++)?|[+-]?inf(?:inity)?", re.A | re.I)
 _SWAP_MARKS = str.maketrans(".,", ",.")
 _TYPOGRAPHY = str.maketrans({"\N{MINUS SIGN}": "-", "\xa0": " ", "\u202f": " ", "\u2019": "'"})
-_GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}(?:([,' ])\d{3})(?:\1\d{3})*(?:\.\d*)?", re.A)
+_GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}(?:([,' ])\d{3})(?:\1\d{3})*+(?:\.\d*)?", re.A)
 _EITHER_MARK = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}", re.A)
 
 
@@ -41,6 +41,14 @@ def is_missing(cell: str) -> bool:
 def is_number(cell: str) -> bool:
     """Whether this is a number in any style."""
     return _POINT.read(cell) is not None or _COMMA.read(cell) is not None
+
+
+def is_index(cell: str) -> bool:
+    return cell.isascii() and cell.isdecimal() and len(cell) <= 10
+
+
+def is_word(cell: str) -> bool:
+    return not is_missing(cell) and not is_number(cell)
 
 
 def style_of(cells: Iterable[str], delimiter: str) -> NumberStyle:

@@ -1,74 +1,24 @@
-"""Clusters as JSON records, and the manifest that stands beside them."""
+"""Clusters as JSON records."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import fields
 from typing import Any
 
 import numpy as np
 import orjson
 
 from mr_canopy.core.clusters import Clusters
-from mr_canopy.core.measures import Measure, measure_named
-from mr_canopy.core.points import Points, slices, stack, values_per_row
+from mr_canopy.core.points import MAX_DIMENSIONS, Points, slices, stack, values_per_row
 from mr_canopy.errors import DataError
 from mr_canopy.formats import numbers
 from mr_canopy.formats.json_values import checked_vector, parsed_record, size_of
 from mr_canopy.formats.layout import Row, points_of
-from mr_canopy.formats.options import ReadOptions
+from mr_canopy.formats.manifest import MANIFEST_NAME as MANIFEST_NAME
+from mr_canopy.formats.manifest import Manifest as Manifest
 from mr_canopy.formats.records import Piece, interleaved
 
-FORMAT_VERSION = 1
-MANIFEST_NAME = "_manifest.json"
 _BYTES_AT_ONCE = 8 << 20
 _VECTOR_FIELDS = ("center", "radius", "seed")
-
-
-@dataclass(frozen=True)
-class Manifest:
-    """What later commands need to know about a folder of clusters."""
-
-    measure: Measure | None  # None only when clusters came without a manifest
-    dimensions: int
-    columns: Sequence[str] | None = None
-    thresholds: dict[str, float] = field(default_factory=dict)
-    settings: dict[str, Any] = field(default_factory=dict)
-
-    def read_options(self, given: ReadOptions) -> ReadOptions:
-        """`given`, with what the user left out taken from the run that made the clusters."""
-        zero_based = (
-            self.settings.get("zeroBased") if given.zero_based is None else given.zero_based
-        )
-        dimensions = given.dimensions or (None if zero_based is None else self.dimensions)
-        return replace(
-            given, known_columns=self.columns, dimensions=dimensions, zero_based=zero_based
-        )
-
-    def encode(self) -> bytes:
-        content = {
-            "formatVersion": FORMAT_VERSION,
-            "measure": self.measure and self.measure.settings(),
-            "thresholds": self.thresholds,
-            "dimensions": self.dimensions,
-            "columns": self.columns,
-            "settings": self.settings,
-        }
-        return orjson.dumps(content, option=orjson.OPT_APPEND_NEWLINE)
-
-    @classmethod
-    def decode(cls, text: bytes) -> "Manifest":
-        try:
-            content = orjson.loads(text)
-            check_version(content["formatVersion"])
-            measure = measure_named(**content["measure"])
-            parts = (content[key] for key in ("dimensions", "columns", "thresholds", "settings"))
-        except (orjson.JSONDecodeError, KeyError, TypeError):
-            raise DataError("the manifest is damaged") from None
-        return cls(measure, *parts)
-
-
-def check_version(version: Any) -> None:
-    if version != FORMAT_VERSION:
-        raise DataError(f"it has format version {version}, and needs a newer mr_canopy")
 
 
 def display_names(clusters: Clusters) -> list[str]:
@@ -149,22 +99,18 @@ def _decoded(lines: list[bytes]) -> Clusters:
     try:
         records, vectors = _read_regular(lines) or _read_slowly(lines)
 
-        def column(name: str, dtype: type) -> Any:
-            return (
-                np.array([record[name] for record in records], dtype)
-                if name in records[0]
-                else None
-            )
+        def optional(name: str, kind: type) -> Any:
+            return _column(records, name, kind) if name in records[0] else None
 
-        ids = column("id", np.int64)
+        ids = optional("id", int)
         return Clusters(
             np.zeros(len(records), np.int64) if ids is None else ids,
-            np.array([record["n"] for record in records], np.int64),
+            _column(records, "n", int),
             vectors["center"],
             vectors.get("radius"),
-            column("merged", np.int64),
+            optional("merged", int),
             vectors.get("seed"),
-            column("converged", bool),
+            optional("converged", bool),
         )
     except KeyError as error:
         raise DataError(f"a record has no field {error}, so these are not clusters") from None
@@ -172,37 +118,52 @@ def _decoded(lines: list[bytes]) -> Clusters:
         raise DataError(f"a record is not that of a cluster: {error}") from None
 
 
+def _column(records: list[Any], name: str, kind: type) -> Any:
+    values = [record[name] for record in records]
+    if set(map(type, values)) != {kind}:
+        raise ValueError(f"its {name!r} is not of the type {kind.__name__}")
+    return np.array(values, kind)
+
+
 def _read_regular(lines: list[bytes]) -> tuple[list[Any], dict[str, Points]] | None:
     """Takes records as this module writes them, with all their numbers parsed in one run."""
     cut = numbers.cut_arrays(b",".join([line[line.find(b"\t") :] for line in lines]))
-    if cut is None:
+    records = cut and _hollow_records(cut.shells)
+    if not cut or not records or len(records) != len(lines):
         return None
+    names = [name for name in records[0] if name in _VECTOR_FIELDS]
+    hole = records[0]["center"]
+    if any(record[name] != hole for record in records for name in names):
+        return None
+    found = _vector_columns(cut.arrays, hole, len(names), len(lines))
+    if found is None or any(points is None for points in found):
+        return None
+    return records, dict(zip(names, found, strict=True))
+
+
+def _hollow_records(shells: list[bytes]) -> list[Any] | None:
+    """The records with a hole for each array, if all have the same fields in the same order."""
     try:
-        records = orjson.loads(b"[%b]" % numbers.HOLE_TEXT.join(cut.shells))
-        names = [name for name in records[0] if name in _VECTOR_FIELDS]
-        shape, is_sparse = records[0][names[0]], isinstance(records[0][names[0]], dict)
-        alike = len({tuple(record) for record in records}) == 1 and len(records) == len(lines)
-        if not alike or any(record[name] != shape for record in records for name in names):
-            return None
-    except (ValueError, TypeError, LookupError):
+        records = orjson.loads(b"[%b]" % numbers.HOLE_TEXT.join(shells))
+    except orjson.JSONDecodeError:
         return None
-    step = len(names) * (1 + is_sparse)
-    if len(cut.arrays) != step * len(lines) or (
-        is_sparse and list(shape) != ["size", "indices", "values"]
-    ):
+    is_alike = set(map(type, records)) == {dict} and len(set(map(tuple, records))) == 1
+    return records if is_alike else None
+
+
+def _vector_columns(arrays: list[bytes], hole: Any, count: int, rows: int) -> list[Any] | None:
+    """The points of `count` fields, whose arrays take turns. `hole` is what is left of each."""
+    if hole == numbers.HOLE and len(arrays) == count * rows:
+        width = arrays[0].count(b",") + 1
+        return [numbers.matrix(arrays[at::count], width) for at in range(count)]
+    width, step = size_of(hole), 2 * count
+    sparse = [("size", width), ("indices", numbers.HOLE), ("values", numbers.HOLE)]
+    if not 0 < width < MAX_DIMENSIONS or list(hole.items()) != sparse or len(arrays) != step * rows:
         return None
-    columns = [cut.arrays[at::step] for at in range(step)]
-    if is_sparse:
-        found = [
-            numbers.sparse_matrix(*columns[at : at + 2], size_of(shape)) for at in range(0, step, 2)
-        ]  # type: ignore[call-arg]
-    else:
-        found = [numbers.matrix(column, cut.arrays[0].count(b",") + 1) for column in columns]
-    return (
-        None
-        if any(points is None for points in found)
-        else (records, dict(zip(names, found, strict=True)))
-    )
+    return [
+        numbers.sparse_matrix(arrays[at::step], arrays[at + 1 :: step], width)
+        for at in range(0, step, 2)
+    ]
 
 
 def _read_slowly(lines: list[bytes]) -> tuple[list[Any], dict[str, Points]]:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from mr_canopy.errors import DataError
+from mr_canopy.formats.block import excerpt
 from mr_canopy.formats.layout import Layout
 from mr_canopy.formats.options import ReadOptions
 
@@ -31,12 +32,10 @@ class Roles(NamedTuple):
         if layout.cluster_column:
             names = [column.name for column in columns]
             layout.cluster_column = names[_positions([layout.cluster_column], names)[0]]
-        order = [*self.features, *self.nominal]
+        order = sorted([*self.features, *self.nominal])
         # The table's order, except that features keep theirs among themselves.
-        features = iter(layout.columns)
-        layout.attributes = [
-            columns[at].name if at in self.nominal else next(features) for at in sorted(order)
-        ]
+        features, nominal = iter(layout.columns), set(self.nominal)
+        layout.attributes = [columns[at].name if at in nominal else next(features) for at in order]
 
     def describe(self, columns: Sequence[Column]) -> str:
         modelled = [*self.features, *self.nominal]
@@ -46,7 +45,7 @@ class Roles(NamedTuple):
             "labels": [at for at in self.labels if at not in self.nominal],
         }
         return "; ".join(
-            f"{role}: {_listed([columns[at].name or 'the unnamed first column' for at in group])}"
+            f"{role}: {listed([columns[at].name or 'the unnamed first column' for at in group])}"
             for role, group in groups.items()
             if group
         )
@@ -60,21 +59,7 @@ def choose_roles(columns: Sequence[Column], options: ReadOptions) -> Roles:
         id_column = None
     set_aside = [*options.ignore_columns, *filter(None, [options.cluster_column])]
     ignored = {*_positions(set_aside, names), id_column}
-    if wanted:
-        chosen = [at for at in wanted if at not in ignored]
-    else:
-        chosen = [
-            at
-            for at, column in enumerate(columns)
-            if at not in ignored and (column.numeric or (options.for_density and column.values))
-        ]
-    if wanted and options.for_density and not options.columns and options.nominal_columns is None:
-        # Clusters name only their numeric columns, but a model takes the declared ones too.
-        chosen += [
-            at
-            for at, column in enumerate(columns)
-            if column.values and at not in {*ignored, *chosen}
-        ]
+    chosen = [at for at in _modelled(columns, wanted, options) if at not in ignored]
     features = [
         at
         for at in chosen
@@ -85,7 +70,7 @@ def choose_roles(columns: Sequence[Column], options: ReadOptions) -> Roles:
         raise DataError(f"the column {names[nominal[0]]!r} holds text, so it cannot be a feature")
     if not chosen:
         raise DataError(
-            f"there is no column of numbers to cluster among {_listed(names)}; "
+            f"there is no column of numbers to cluster among {listed(names)}; "
             "for raw text, run `mr-canopy vectorize` first"
         )
     used = {*features, id_column}
@@ -100,6 +85,17 @@ def distinct_names(names: Sequence[str]) -> list[str]:
         name if not name or first[name] == at else f"{name} ({at + 1})"
         for at, name in enumerate(names)
     ]
+
+
+def _modelled(columns: Sequence[Column], wanted: list[int], options: ReadOptions) -> list[int]:
+    """The columns to cluster or to model, before any is set aside."""
+    declared = [at for at, column in enumerate(columns) if options.for_density and column.values]
+    if not wanted:
+        return sorted([at for at, column in enumerate(columns) if column.numeric] + declared)
+    if options.columns or options.nominal_columns is not None:
+        return wanted
+    # Clusters name only their numeric columns, but a model takes the declared ones too.
+    return list(dict.fromkeys(wanted + declared))
 
 
 def _id_column(names: Sequence[str], options: ReadOptions) -> int | None:
@@ -129,12 +125,14 @@ def _positions(wanted: Sequence[str], names: Sequence[str]) -> list[int]:
         elif span and 0 < int(span[1]) <= int(span[2] or span[1]) <= len(names):
             found += range(int(span[1]) - 1, int(span[2] or span[1]))
         else:
-            raise DataError(f"there is no column {name!r}; the columns are {_listed(names)}")
+            raise DataError(f"there is no column {name!r}; the columns are {listed(names)}")
     return list(dict.fromkeys(found))
 
 
-def _listed(names: Sequence[str]) -> str:
-    shown = [name if name.isprintable() else repr(name) for name in names[:13]]
+def listed(names: Sequence[str]) -> str:
+    shown = [
+        name if name.isprintable() and len(name) < 80 else excerpt(name) for name in names[:12]
+    ]
     if len(names) > 12:
-        return f"{', '.join(shown[:8])} ... {names[-1]!r} ({len(names):,} in all)"
+        return f"{', '.join(shown[:8])} ... {excerpt(names[-1])} ({len(names):,} in all)"
     return ", ".join(shown)

@@ -8,7 +8,7 @@ import orjson
 
 from mr_canopy.core.density import DensityModel, Nominal
 from mr_canopy.errors import DataError
-from mr_canopy.formats.cluster_records import FORMAT_VERSION, check_version
+from mr_canopy.formats.manifest import FORMAT_VERSION, check_version
 
 MODEL_NAME = "density-model.json"
 
@@ -58,28 +58,27 @@ class StoredModel(NamedTuple):
             raise
         except (ValueError, TypeError, LookupError, AttributeError):
             raise DataError("it is not a density model, or is damaged") from None
-        positive = (
-            model.priors,
-            model.deviations,
-            *(counts for _, counts in model.nominal.values()),
-        )
-        if (
-            not all((part > 0).all() for part in positive)
-            or len({len(model.clusters), *map(len, positive)}) > 1
-        ):
-            raise DataError(
-                "the model is damaged: priors, deviations and counts must be positive, for every cluster"
-            )
+        counts = [nominal_counts for _, nominal_counts in model.nominal.values()]
+        for part in (model.priors, model.deviations, *counts):
+            if part.shape[:1] != model.means.shape[:1] or not (part > 0).all():
+                raise DataError(
+                    "the model is damaged: every cluster needs a positive prior, "
+                    "and positive deviations and counts"
+                )
         return stored
 
 
 def _model(content: dict[str, Any]) -> DensityModel:
     clusters = content["attributes"]
+    if len(content["clusters"]) != len(clusters):
+        raise ValueError
     numeric = [at for at, attribute in enumerate(clusters[0]) if "counts" not in attribute]
     means, deviations = (
         np.array([[cluster[at][field] for at in numeric] for cluster in clusters], dtype=float)
         for field in ("mean", "stdDev")
     )
+    if not np.isfinite(means).all():
+        raise ValueError
     nominal = {}
     for at, attribute in enumerate(clusters[0]):
         if "counts" in attribute:

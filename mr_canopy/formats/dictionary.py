@@ -9,6 +9,7 @@ import orjson
 from mr_canopy.errors import DataError
 from mr_canopy.formats import numbers, seqfile
 from mr_canopy.formats.block import excerpt
+from mr_canopy.formats.lines import BOM
 from mr_canopy.formats.records import interleaved, spelled_texts
 
 
@@ -27,26 +28,26 @@ def dictionary_seqfile(terms: dict[int, str]) -> bytes:
 
 
 def read_dictionary(content: bytes) -> dict[int, str]:
-    """Ours, Mahout's SequenceFile, or Mahout's text: a count, then `term TAB frequency TAB index`."""
+    """Ours, Mahout's SequenceFile, or its text: a count, then `term TAB frequency TAB index`."""
     if content.startswith(seqfile.MAGIC):
         return _from_seqfile(seqfile.Reader(io.BytesIO(content)))
     terms = {}
-    for number, line in enumerate(content.removeprefix(b"\xef\xbb\xbf").splitlines(), start=1):
-        cells = line.split(b"\t")
+    for number, line in enumerate(content.removeprefix(BOM).splitlines(), start=1):
         if not line.strip() or line.startswith(b"#") or (number == 1 and line.strip().isdigit()):
             continue
         try:
-            term = cells[0].decode() if len(cells) == 3 else orjson.loads(cells[0])
-            if (
-                len(cells) not in (2, 3)
-                or not isinstance(term, str)
-                or not 0 <= int(cells[-1]) < 2**31
-            ):
-                raise ValueError
+            index, term = _entry(line.split(b"\t"))
         except ValueError:
             raise DataError(f"line {number}: {excerpt(line)} is not a term and its index") from None
-        terms[int(cells[-1])] = term
+        terms[index] = term
     return terms
+
+
+def _entry(cells: list[bytes]) -> tuple[int, str]:
+    index, term = int(cells[-1]), cells[0].decode() if len(cells) == 3 else orjson.loads(cells[0])
+    if len(cells) not in (2, 3) or not isinstance(term, str) or not 0 <= index < 2**31:
+        raise ValueError
+    return index, term
 
 
 def _from_seqfile(reader: seqfile.Reader) -> dict[int, str]:

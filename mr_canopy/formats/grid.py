@@ -9,7 +9,7 @@ from mr_canopy.core.points import Floats, Ints
 from mr_canopy.formats import numbers
 from mr_canopy.formats.block import all_usable
 from mr_canopy.formats.cells import NumberStyle
-from mr_canopy.formats.table_shape import SPACES
+from mr_canopy.formats.delimiters import SPACES
 
 _QUOTE, _NEWLINE, _SPACE = b'"\n '
 _CELL_END = 0x1F  # the unit separator, which text does not hold
@@ -37,6 +37,8 @@ class Grid:
         if not quoted:
             raw = _squeezed(raw) if delimiter == SPACES else raw
             raw, is_newline = _without_empty_rows(raw)
+        elif delimiter == SPACES and not np.array_equal(raw, _squeezed(raw)):
+            return None  # squeezing would reach inside the quotes
         ends = np.flatnonzero(is_newline | (raw == ord(delimiter)))
         if quoted:
             quotes = np.flatnonzero(raw == _QUOTE)
@@ -59,9 +61,11 @@ class Grid:
         if b"." in text and style == NumberStyle(",", True):
             return None
         if self._quoted:
+            if b'""' in text:
+                return None
             text = text.replace(b'"', b"")
         text = text.replace(b",", b".").replace(bytes([_CELL_END]), b",")
-        values = numbers.flat(b"[%b]" % memoryview(text)[:-1])
+        values = numbers.flat(b"".join([b"[", memoryview(text)[:-1], b"]"]))
         if values is None:
             values = _leniently(text)
         if values is None or len(values) != rows * len(columns) or not all_usable(values):

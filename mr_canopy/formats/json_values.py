@@ -7,9 +7,9 @@ from typing import Any
 import orjson
 
 from mr_canopy.core.points import MAX_MAGNITUDE
-from mr_canopy.formats.block import RecordError, excerpt, unusable
+from mr_canopy.formats.block import RecordError, check_size, excerpt, unusable
 
-_KEY = re.compile(rb'\s*("(?:[^"\\]|\\.)*"|[^\t\[{"]*?) *\t')
+_KEY = re.compile(rb'(\s*+"(?:[^"\\]++|\\.)*+" *+|[^\t\[{"]*+)\t')
 _NOT_FINITE = re.compile(rb"\b(?:NaN|nan|Infinity|inf)\b")
 
 
@@ -30,10 +30,10 @@ def as_name(key: Any) -> str | None:
 
 def size_of(vector: Any) -> int:
     """The number of dimensions that this claims to have, or 0 if it is no vector."""
-    size = (
-        vector.get("size") if isinstance(vector, dict) else isinstance(vector, list) and len(vector)
-    )
-    return size if type(size) is int and size > 0 else 0
+    if isinstance(vector, list):
+        return len(vector)
+    size = vector.get("size") if isinstance(vector, dict) else None
+    return int(size) if isinstance(size, int | float) and size > 0 and size % 1 == 0 else 0
 
 
 def checked_vector(
@@ -58,10 +58,7 @@ def checked_vector(
         values = [float("nan") if value is None else value for value in values]
     else:
         _check_numbers(values)
-    if size_of(vector) != dimensions:
-        raise RecordError(
-            f"the vector has {size_of(vector):,} dimensions, the others {dimensions:,}"
-        )
+    check_size(size_of(vector), dimensions)
     if indices:
         check_indices(indices, dimensions)
     return values, indices
@@ -85,7 +82,7 @@ def _check_numbers(values: list[Any]) -> None:
         if isinstance(wrong, list):
             raise RecordError("arrays are nested; the input must have one flat vector on each line")
         raise RecordError(f"{excerpt(orjson.dumps(wrong))} is not a number")
-    if values and (largest := max(max(values), -min(values))) > MAX_MAGNITUDE:
+    if values and abs(largest := max(values, key=abs)) > MAX_MAGNITUDE:
         raise RecordError(unusable(largest))
 
 

@@ -12,6 +12,8 @@ from mr_canopy.formats.block import Block, Fault, RecordError
 from mr_canopy.formats.options import ReadOptions
 from mr_canopy.formats.splits import Split
 
+MOST_RECORD_LINES = 200  # of one record, whose quoted fields hold line breaks
+
 
 class Layout:
     """`chunks` reads a split in order; `decode` may then take its chunks in parallel."""
@@ -149,7 +151,7 @@ class LineLayout(Layout):
     def _last_record_end(self, text: bytes) -> int:
         """Where to end a chunk so as to leave no record unfinished, if that is possible."""
         stop = len(text)
-        for _ in range(200):
+        for _ in range(MOST_RECORD_LINES):
             if not self.is_unfinished(text[:stop]):
                 return stop or len(text)
             stop = text.rfind(b"\n", 0, stop - 1) + 1

@@ -5,14 +5,17 @@ import re
 from mr_canopy.core.points import MAX_DIMENSIONS, MAX_MAGNITUDE
 from mr_canopy.formats import numbers
 from mr_canopy.formats.block import Block, RecordError, excerpt
-from mr_canopy.formats.cells import NumberStyle
+from mr_canopy.formats.cells import NumberStyle, is_index
 from mr_canopy.formats.json_values import check_indices
 from mr_canopy.formats.layout import LineLayout, Row
 from mr_canopy.formats.options import ReadOptions
 
 LOOKS_LIKE = re.compile(
-    rb"(?:[-+.,\w]*[ \t]+)?(?:qid:\S+[ \t]+)?\d+:[-+.\deE]+(?:[ \t]+\d+:\S+)*\s*(?:#.*)?"
+    rb"[ \t]*+(?:[-+.,\w]++[ \t]++)?(?:qid:\S++[ \t]++)?"
+    rb"\d++:[-+.\deE]++(?:[ \t]++\d++:\S++)*+\s*+(?:#.*)?"
 )
+_LABEL = re.compile(r"[^:\s]+")
+_NUMERIC_LABEL = re.compile(r"[-+.\d][-+.,\deE]*")  # only such a label can stand for a zero vector
 
 
 class Libsvm(LineLayout):
@@ -31,35 +34,36 @@ class Libsvm(LineLayout):
         return f"libsvm, {self.shape()}, indices from {self.first_index}"
 
     def read_row(self, line: bytes) -> Row | None:
-        tokens = line.partition(b"#")[0].decode().split()
+        tokens = [token.decode() for token in line.partition(b"#")[0].split()]
         if not tokens:
             return None
         label = "" if ":" in tokens[0] else tokens.pop(0)
-        indices, values = [], []
-        for token in tokens:
-            index, _, cell = token.partition(":")
-            value = NumberStyle().read(cell)
-            if index == "qid":
-                continue
-            if (
-                not re.fullmatch("[0-9]{1,10}", index)
-                or value is None
-                or abs(value) > MAX_MAGNITUDE
-            ):
-                raise RecordError(f"{excerpt(token)} is not an index, a colon and a finite number")
-            indices.append(int(index) - self.first_index)
-            values.append(value)
+        if not tokens and not _NUMERIC_LABEL.fullmatch(label):
+            raise RecordError(f"{excerpt(label)} is not a label with index:value pairs")
+        pairs = [_pair(token) for token in tokens if not token.startswith("qid:")]
+        indices = [index - self.first_index for index, _ in pairs]
         if -1 in indices:
             raise RecordError("there is an index 0; pass --zero-based")
         check_indices(indices, self.dimensions)
-        return Row(values, indices, labels=[label])
+        return Row([value for _, value in pairs], indices, labels=[label])
 
     def decode_regular(self, text: bytes) -> Block | None:
         if b"#" in text or not text.isascii():
             return None
         parts = [line.rstrip().partition(b" ") for line in text.split(b"\n")[:-1]]
         labels = [label.decode() for label, _, _ in parts]
-        if any(not label or ":" in label or "\t" in label for label in set(labels)):
+        rows = [row for *_, row in parts]
+        if not all(map(_LABEL.fullmatch, set(labels))):
             return None
-        points = numbers.sparse_pairs([row for *_, row in parts], self.dimensions, self.first_index)
+        if b"" in rows and not all(map(_NUMERIC_LABEL.fullmatch, set(labels))):
+            return None
+        points = numbers.sparse_pairs(rows, self.dimensions, self.first_index)
         return None if points is None else Block(points, labels={"label": labels})
+
+
+def _pair(token: str) -> tuple[int, float]:
+    index, _, cell = token.partition(":")
+    value = NumberStyle().read(cell)
+    if not is_index(index) or value is None or abs(value) > MAX_MAGNITUDE:
+        raise RecordError(f"{excerpt(token)} is not an index, a colon and a finite number")
+    return int(index), value

@@ -26,12 +26,16 @@ class LineReader:
         self._held = b""
 
     @classmethod
+    def of_stream(
+        cls, read: Callable[[int], bytes], label: str, options: ReadOptions
+    ) -> "LineReader":
+        return cls(read if options.is_utf8 else _as_utf8(read, options.encoding, label), label)
+
+    @classmethod
     def of_split(cls, file: IO[bytes], split: Split, options: ReadOptions) -> "LineReader":
         label = split.file.label
-        if not options.is_utf8:
-            return cls(_as_utf8(file, options.encoding, label), label)
-        if split.start == 0 and split.stop is None:
-            return cls(file.read, label)
+        if not options.is_utf8 or (split.start == 0 and split.stop is None):
+            return cls.of_stream(file.read, label, options)
         start = line_after(file, split.start) if split.start else 0
         stop = math.inf if split.stop is None else line_after(file, split.stop)
         file.seek(start)
@@ -85,12 +89,12 @@ def _normalised(text: bytes) -> bytes:
     return text.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in text else text
 
 
-def _as_utf8(file: IO[bytes], encoding: str, label: str) -> Callable[[int], bytes]:
+def _as_utf8(read_raw: Callable[[int], bytes], encoding: str, label: str) -> Callable[[int], bytes]:
     decoder = codecs.getincrementaldecoder(encoding)()
 
     def read(size: int) -> bytes:
         try:
-            piece = file.read(size)
+            piece = read_raw(size)
             return decoder.decode(piece, final=len(piece) < size).encode()
         except UnicodeError as error:
             raise DataError(f"{label}: the text is not {encoding} ({error})") from None

@@ -51,6 +51,7 @@ def write(file: IO[bytes], clusters: Clusters, measure: Measure) -> None:
     if isinstance(measure, Custom):
         raise UsageError(f"Mahout's clusters must name a Java class, and {measure} has none")
     java_class = f"{MAHOUT_PACKAGE}.{measure.title}DistanceMeasure"
+    keys: Iterator[bytes]
     if clusters.converged is None:
         key_class, keys = seqfile.TEXT, map(seqfile.text_bytes, display_names(clusters))
     else:

@@ -8,7 +8,7 @@ import numpy as np
 from mr_canopy.core.points import Ints, Points, like, stack, starts_of
 from mr_canopy.errors import DataError
 from mr_canopy.formats import numbers, seqfile, writables
-from mr_canopy.formats.block import Block, RecordError
+from mr_canopy.formats.block import Block, RecordError, check_size
 from mr_canopy.formats.layout import Layout
 from mr_canopy.formats.options import ReadOptions
 from mr_canopy.formats.seqfile import Records
@@ -62,9 +62,8 @@ class MahoutVectors(SeqfileLayout):
         reader = seqfile.Reader(file)
         super().__init__(reader, options)
         if reader.value_class not in _POINT_CLASSES:
-            cure = "; `mr-canopy vectorize` turns text into vectors" * (
-                reader.value_class == seqfile.TEXT
-            )
+            is_text = reader.value_class == seqfile.TEXT
+            cure = "; `mr-canopy vectorize` turns text into vectors" if is_text else ""
             raise DataError(f"it holds {reader.value_class[:80]!r}, not Mahout's vectors{cure}")
         first = next(
             (batch.values[0] for batch in reader.batches(size=1 << 16) if batch.keys), None
@@ -72,6 +71,7 @@ class MahoutVectors(SeqfileLayout):
         if first is not None:
             try:
                 vector = self._vector(first)
+                check_size(vector.size, vector.size)
             except RecordError as error:
                 raise DataError(f"record 1: {error}") from None
             self.dimensions, self.sparse = vector.size, vector.indices is not None
@@ -81,7 +81,7 @@ class MahoutVectors(SeqfileLayout):
 
     def decode(self, chunk: Records) -> Block:
         is_plain = self.value_class == writables.VECTOR
-        names = self.names(chunk.keys) if is_plain else [None] * len(chunk.keys)
+        names: list[str | None] = self.names(chunk.keys) if is_plain else [None] * len(chunk.keys)
         causes: dict[int, str] = {}
         points = self._decode_regular(chunk.values, names) if is_plain else None
         if points is None:
@@ -112,10 +112,7 @@ class MahoutVectors(SeqfileLayout):
     ) -> Points:
         try:
             vector = self._vector(value)
-            if vector.size != self.dimensions:
-                raise RecordError(
-                    f"the vector has {vector.size:,} dimensions, the others {self.dimensions:,}"
-                )
+            check_size(vector.size, self.dimensions)
         except RecordError as error:
             causes[row] = str(error)
             vector = Vector(self.dimensions, np.zeros(1), np.array([0]), None)
@@ -138,14 +135,7 @@ class MahoutVectors(SeqfileLayout):
             return None
         dtype = np.dtype(">f4" if flags & LAX else ">f8")
         if flags & DENSE:
-            stop = len(head) + size * dtype.itemsize
-            if min(map(len, values)) < stop:
-                return None
-            raw = b"".join([value[len(head) : stop] for value in values])
-            points, tails = (
-                writables.widened(raw, dtype).reshape(-1, size),
-                [value[stop:] for value in values],
-            )
+            points, tails = _dense_rows(values, len(head), size, dtype)
         else:
             points, tails = _sparse_rows(values, len(head), size, dtype, bool(flags & SEQUENTIAL))
         if points is None or not flags & NAMED:
@@ -157,6 +147,17 @@ class MahoutVectors(SeqfileLayout):
         except UnicodeError:
             return None
         return points
+
+
+def _dense_rows(
+    values: list[bytes], head: int, size: int, dtype: np.dtype
+) -> tuple[Points | None, list[bytes]]:
+    """The points, and what follows each."""
+    stop = head + size * dtype.itemsize
+    if min(map(len, values)) < stop:
+        return None, []
+    raw = b"".join([value[head:stop] for value in values])
+    return writables.widened(raw, dtype).reshape(-1, size), [value[stop:] for value in values]
 
 
 def _sparse_rows(
@@ -184,7 +185,7 @@ def _sparse_rows(
         return None, []
     entries = writables.widened(raw[places[:, None] + np.arange(dtype.itemsize)].tobytes(), dtype)
     tails = [data[start:stop] for start, stop in zip(at.tolist(), edges[1:].tolist(), strict=True)]
-    return numbers.sparse_rows(entries, indices.astype(float), counts, size), tails
+    return numbers.sparse_rows(entries, indices, counts, size), tails
 
 
 def _varints(raw: np.ndarray, at: Ints) -> tuple[Ints, Ints]:
@@ -197,4 +198,5 @@ def _varints(raw: np.ndarray, at: Ints) -> tuple[Ints, Ints]:
         going = byte >= 0x80
         if not going.any():
             break
+    values[going] = 1 << 35  # too long to be a count or an index
     return values, at

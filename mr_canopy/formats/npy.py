@@ -68,6 +68,9 @@ class Npy(Layout):
                 )
             else:
                 yield read(start * header.width, count * header.width).reshape(count, -1)
+        # Only reading past the end makes gzip compare its checksum.
+        if split.file.is_compressed and file.read(1):
+            raise DataError("it is longer than its header says; it may hold several arrays")
 
     def decode(self, chunk: NDArray[Any]) -> Block:
         with np.errstate(invalid="ignore", over="ignore"):
@@ -80,12 +83,12 @@ def _read_header(file: IO[bytes]) -> _Header:
         major, _ = npy.read_magic(file)
         read = npy.read_array_header_1_0 if major == 1 else npy.read_array_header_2_0
         shape, by_column, dtype = read(_Bounded(file))
-    except (ValueError, SyntaxError, TypeError, tokenize.TokenError) as error:
+    except (ValueError, SyntaxError, TypeError, RecursionError, tokenize.TokenError) as error:
         raise DataError(f"it is not a readable .npy file ({str(error)[:80]!r})") from None
     if dtype.kind not in "biuf":
         raise DataError(f"it holds {dtype}, not plain real numbers")
     rows, width = (*shape, 1, 1)[:2]
-    if len(shape) not in (1, 2) or rows < 0 or not 0 < 8 * width <= MAX_LINE_BYTES:
+    if len(shape) not in (1, 2) or not 0 <= rows < 1 << 40 or not 0 < 8 * width <= MAX_LINE_BYTES:
         raise DataError(f"it has the shape {shape}, but must be a matrix with a point in each row")
     return _Header(rows, width, dtype, by_column, file.tell())
 
@@ -96,7 +99,7 @@ class _Bounded:
     def __init__(self, file: IO[bytes]) -> None:
         self._file = file
 
-    def read(self, size: int) -> bytes:
-        if size > 1 << 16:
+    def read(self, size: int = -1) -> bytes:
+        if not 0 <= size <= 1 << 16:
             raise ValueError("the header is too long")
         return self._file.read(size)

@@ -2,7 +2,9 @@
 
 import threading
 from collections.abc import Sequence
+from contextlib import suppress
 from importlib.util import find_spec
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +13,7 @@ import orjson
 from mr_canopy.core.points import (
     Floats,
     Ints,
+    Mask,
     Points,
     Sparse,
     from_rows,
@@ -21,7 +24,9 @@ from mr_canopy.formats.block import all_usable
 
 _MARK = 1e300  # stands between lists; no usable value is so large
 _MARK_TEXT = b",1e300,"
-HOLE, HOLE_TEXT = -0.125, b"-0.125"  # stands in a record for an array that was cut out
+# Stands in a record for an array that was cut out. Nothing else there has brackets by then.
+HOLE, HOLE_TEXT = "[]", b'"[]"'
+_DIGITS = b"0123456789"
 _NOT_BRACKETS = bytes(set(range(256)) - set(b"[]"))
 _threads = threading.local()
 
@@ -33,13 +38,15 @@ def flat(array: bytes) -> Floats | None:
     """The numbers in a JSON array on one line, with no further brackets."""
     if array.find(b"[", 1) >= 0 or b"\n" in array or b"\t" in array:
         return None
-    try:
-        if _HAS_SIMDJSON:
+    if _HAS_SIMDJSON:
+        # Among what it refuses are integers beyond 64 bits, which orjson takes.
+        with suppress(ValueError, TypeError, RuntimeError):
             return _flat_by_simdjson(array)
-        if array.translate(None, b"0123456789+-.eE,[] "):
-            return None
+    if array.translate(None, _DIGITS + b"+-.eE,[] \r"):
+        return None
+    try:
         return np.array(orjson.loads(array), dtype=float)
-    except (ValueError, TypeError, RuntimeError):
+    except ValueError:
         return None
 
 
@@ -93,6 +100,8 @@ def ragged(rows: Sequence[bytes]) -> tuple[Floats, Ints] | None:
 
 def sparse_matrix(indices: Sequence[bytes], values: Sequence[bytes], width: int) -> Sparse | None:
     """A sparse block from each row's indices and values."""
+    if b"".join(indices).translate(None, _DIGITS + b", "):
+        return None
     places, entries = ragged(indices), ragged(values)
     if places is None or entries is None or not np.array_equal(places[1], entries[1]):
         return None
@@ -102,25 +111,26 @@ def sparse_matrix(indices: Sequence[bytes], values: Sequence[bytes], width: int)
 def sparse_pairs(rows: Sequence[bytes], width: int, first_index: int = 0) -> Sparse | None:
     """A sparse block from rows such as `3:0.5 17:2`."""
     text = b" ".join(filter(None, rows))
-    raw = np.frombuffer(text, dtype=np.uint8)
-    marks = raw[np.flatnonzero((raw == ord(":")) | (raw == ord(" ")))].tobytes()
-    if b"," in text or marks != (b": " * (len(marks) // 2 + 1))[: len(marks) | 1 if text else 0]:
+    lengths = np.array([row.count(b":") for row in rows], dtype=np.int64)
+    if text and not _is_pairs(text, int(lengths.sum())):
         return None
     pairs = flat(b"[%b]" % text.replace(b":", b",").replace(b" ", b","))
     if pairs is None or not all_usable(pairs):
         return None
-    lengths = np.array([row.count(b":") for row in rows], dtype=np.int64)
     return sparse_rows(pairs[1::2], pairs[0::2] - first_index, lengths, width)
 
 
-def sparse_rows(values: Floats, indices: Floats, lengths: Ints, width: int) -> Sparse | None:
-    """A sparse block, if the indices are whole, in range and unrepeated."""
+def _is_pairs(text: bytes, count: int) -> bool:
+    """Whether single spaces part the pairs, and only digits stand before each colon."""
+    marks = b" " + text.translate(None, _DIGITS)
+    return marks.count(b" :") == count and marks.translate(None, b"+-.eE") == b" :" * count
+
+
+def sparse_rows(values: Floats, indices: Floats | Ints, lengths: Ints, width: int) -> Sparse | None:
+    """A sparse block, if the indices are in range and unrepeated."""
     if indices.min(initial=0) < 0 or indices.max(initial=0) >= width:
         return None
-    whole = indices.astype(np.int32)
-    points = from_rows(np.ascontiguousarray(values), whole, starts_of(lengths), width)
-    if (whole != indices).any():
-        return None
+    points = from_rows(np.ascontiguousarray(values), indices, starts_of(lengths), width)
     points.sort_indices()
     if not points.has_canonical_format:
         return None
@@ -128,7 +138,7 @@ def sparse_rows(values: Floats, indices: Floats, lengths: Ints, width: int) -> S
     return points
 
 
-def spelled(values: Floats | Ints) -> list[bytes]:
+def spelled(values: Floats | Ints | Mask) -> list[bytes]:
     """Each value, or each row of a matrix without its brackets, as JSON. NaN is null."""
     if len(values) == 0:
         return []
@@ -151,7 +161,7 @@ def spelled_vectors(points: Points) -> list[bytes]:
     return [
         template
         % (dumps(indices[start:stop], option=numpy), dumps(values[start:stop], option=numpy))
-        for start, stop in zip(starts, starts[1:], strict=False)
+        for start, stop in pairwise(starts)
     ]
 
 

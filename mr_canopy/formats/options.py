@@ -1,6 +1,7 @@
 """What a user can say about how to read the input."""
 
 import codecs
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TypedDict
@@ -11,6 +12,7 @@ from mr_canopy.errors import UsageError
 FORMATS = ("json", "table", "arff", "libsvm", "npy", "parquet", "seqfile", "text")
 _OTHER_NAMES = {"csv": "table", "tsv": "table", "jsonl": "json", "seq": "seqfile",
                 "sequencefile": "seqfile", "svmlight": "libsvm"}  # fmt: skip
+_DELIMITER = re.compile(r'(?!["\r\n])[\0-\x7f]')
 
 
 class ReadArguments(TypedDict, total=False):
@@ -55,9 +57,7 @@ class ReadOptions:
     known_columns: Sequence[str] | None = None  # those of the clusters that the points will meet
     cluster_column: str | None = None
     for_density: bool = False  # allows missing values and nominal columns
-    nominal_columns: Sequence[str] | None = (
-        None  # those that a stored density model takes as nominal
-    )
+    nominal_columns: Sequence[str] | None = None  # as a stored density model has them
     documents: bool = False
     clustered: bool = False  # the input is `clusteredPoints`
 
@@ -66,12 +66,13 @@ class ReadOptions:
             raise UsageError(f"unknown format {self.format!r}; choose from {', '.join(FORMATS)}")
         try:
             b"".decode(self.encoding), "a".encode(self.encoding)
-        except LookupError:
+        except (LookupError, ValueError):
             raise UsageError(f"unknown encoding {self.encoding!r}; try cp1252 or utf-16") from None
-        if self.delimiter is not None and not (
-            len(self.delimiter) == 1 and self.delimiter.isascii()
-        ):
-            raise UsageError(f"--delimiter takes one ASCII character, not {self.delimiter!r}")
+        if self.delimiter is not None and not _DELIMITER.fullmatch(self.delimiter):
+            raise UsageError(
+                "--delimiter takes one ASCII character other than a quote or a line break, "
+                f"not {self.delimiter!r}"
+            )
         if self.decimal not in (None, ".", ","):
             raise UsageError(f"--decimal takes . or , and not {self.decimal!r}")
         if self.dimensions is not None and not 0 < self.dimensions < MAX_DIMENSIONS:

@@ -32,7 +32,7 @@ class Parquet(Layout):
             if self._list:
                 first = next(source.iter_batches(256, columns=[self._list]), None)
                 lengths = [] if first is None else _lengths(first[0]).tolist()
-                self.dimensions = max(lengths, key=lengths.count, default=0)
+                self.dimensions = max(filter(None, lengths), key=lengths.count, default=0)
                 self.columns = self.attributes = None
 
     def describe(self) -> str:

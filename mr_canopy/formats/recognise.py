@@ -3,17 +3,20 @@
 import codecs
 import io
 import re
+from collections.abc import Callable
 from typing import IO
 
 from mr_canopy.errors import DataError, UsageError
 from mr_canopy.formats import arff, libsvm, lines, npy, seqfile
+from mr_canopy.formats.arff_syntax import DATA_MARK
 from mr_canopy.formats.clustered_points import ClusteredJson, ClusteredSeqfile
 from mr_canopy.formats.documents import JsonDocuments, SeqfileDocuments, TextFiles
 from mr_canopy.formats.layout import Layout, LineLayout, Lines
 from mr_canopy.formats.mahout_vectors import MahoutVectors
 from mr_canopy.formats.options import ReadOptions
-from mr_canopy.formats.splits import InputFile, Split
+from mr_canopy.formats.splits import InputFile
 from mr_canopy.formats.table import Table
+from mr_canopy.formats.table_shape import recognise_table
 from mr_canopy.formats.vectors import JsonVectors
 
 SAMPLE_BYTES = 1 << 18
@@ -27,10 +30,12 @@ _UNREADABLE = {
     b"PK\x03\x04": "it is a zip archive or a workbook; unpack it, or save the sheet as CSV",
     b"\xd0\xcf\x11\xe0": "it is a workbook; save the sheet as CSV",
 }
-_JSON_LINE = re.compile(
-    rb'\s*(?:(?:"(?:[^"\\]|\\.)*+"|[^\t"]*+) *\t\s*)?(?:\[\s*(?:[-\d\[\]"Nn]|$)|\{\s*(?:"|$))'
-)
-_JSON_TEXT_LINE = re.compile(rb'\s*(?:\{\s*".*\}|"(?:[^"\\]|\\.)*+"\t["{].*["}])\s*$')
+_STRING = rb'"(?:[^"\\]++|\\.)*+"'
+_JSON_KEY = rb'(?:\s*+%b *+|[^\t"]*+)\t' % _STRING
+_JSON_LINE = re.compile(rb'(?:%b)?\s*+(?:\[\s*+(?:[-\d\[\]"Nn]|$)|\{\s*+(?:"|$))' % _JSON_KEY)
+_JSON_TEXT_LINE = re.compile(rb'\s*+(?:\{\s*+".*\}|%b\t["{].*["}])\s*+$' % _STRING)
+_ARRAY_OF_OBJECTS = re.compile(rb'\s*+\[\s*+\{\s*+"')
+_NOT_JSON_LINES = "it is one JSON array; `jq -c '.[]'` puts a record on each line"
 _ARFF_START = re.compile(rb"(?:\s|%.*\n)*+@(?:relation|attribute)\b", re.I)
 
 
@@ -69,8 +74,7 @@ def read_sample(content: IO[bytes], file: InputFile, head: bytes, options: ReadO
     for magic, cause in _UNREADABLE.items():
         if head.startswith(magic):
             raise DataError(cause)
-    reader = lines.LineReader.of_split(_Rejoined(head, content), Split(file), options)  # type: ignore[arg-type]
-    return first_lines(reader)
+    return first_lines(lines.LineReader.of_stream(_rejoined(head, content), file.label, options))
 
 
 def first_lines(reader: lines.LineReader) -> bytes:
@@ -91,46 +95,62 @@ def recognise_text(sample: bytes, options: ReadOptions) -> Layout | None:
     if not rows:
         return None
     if options.documents:
-        is_json = name == "json" or (name is None and _JSON_TEXT_LINE.match(rows[0]))
+        is_json = name == "json" if name else _has_json_documents(sample, rows)
         return JsonDocuments(options) if is_json else TextFiles(options)
     if b"\0" in sample[:1000]:
         raise DataError(
             "it is not text, nor a binary format that can be read; for UTF-16, pass --encoding"
         )
     name = name or ("json" if options.clustered else _text_format(sample, rows))
-    layout: LineLayout
-    if name == "json":
-        _refuse_columns(options)
-        layout = (ClusteredJson if options.clustered else JsonVectors)(rows, options)
-    elif name == "arff":
-        layout = arff.Arff(sample, options)
-    elif name == "libsvm":
-        _refuse_columns(options)
-        layout = libsvm.Libsvm(options)
-    elif name == "table":
-        layout = Table(sample, options)
-    else:
-        raise UsageError("--format text is for `mr-canopy vectorize`")
+    layout = _line_layout(name, sample, rows, options)
+    if layout is None:
+        return None
     if not layout.dimensions and not layout.nominal:
         fault = layout.decode(Lines(sample, starts_file=True)).faults[0]
         raise DataError(f"line {fault.record + 1}: {fault.cause}")
     return layout
 
 
+def _line_layout(
+    name: str, sample: bytes, rows: list[bytes], options: ReadOptions
+) -> LineLayout | None:
+    if name == "table":
+        shape = recognise_table(sample.decode(errors="replace"), options)
+        return None if shape is None else Table(shape, options)
+    if name == "arff":
+        return arff.Arff(sample, options)
+    if name == "text":
+        raise UsageError("--format text is for `mr-canopy vectorize`")
+    _refuse_columns(options)
+    if name == "libsvm":
+        return libsvm.Libsvm(options)
+    return (ClusteredJson if options.clustered else JsonVectors)(rows, options)
+
+
+def _has_json_documents(sample: bytes, rows: list[bytes]) -> bool:
+    if _ARRAY_OF_OBJECTS.match(sample):
+        raise DataError(f"{_NOT_JSON_LINES}, and --format text takes it as one document")
+    return bool(_JSON_TEXT_LINE.match(rows[0])) or _mostly(_JSON_TEXT_LINE.match, rows[:50])
+
+
+def _mostly(test: Callable[[bytes], object], rows: list[bytes]) -> bool:
+    return 2 * sum(1 for row in rows if test(row)) >= len(rows)
+
+
 def _text_format(sample: bytes, rows: list[bytes]) -> str:
+    if _ARRAY_OF_OBJECTS.match(sample) or rows[0].strip() == b"[":
+        raise DataError(_NOT_JSON_LINES)
     if _ARFF_START.match(sample):
         return "arff"
     rows = [row for row in rows[:50] if not row.startswith(b"#")] or rows
-    if 2 * sum(bool(_JSON_LINE.match(row[:1000])) for row in rows) >= len(rows):
+    if _mostly(_JSON_LINE.match, rows):
         return "json"
-    if 2 * sum(bool(libsvm.LOOKS_LIKE.fullmatch(row)) for row in rows) >= len(rows):
-        return "libsvm"
-    return "table"
+    return "libsvm" if _mostly(libsvm.LOOKS_LIKE.fullmatch, rows) else "table"
 
 
 def _wants_more(sample: bytes) -> bool:
     if _ARFF_START.match(sample):
-        mark = arff.DATA_MARK.search(sample)
+        mark = DATA_MARK.search(sample)
         return mark is None or len(sample) - mark.end() < 1000
     return not sample.strip() or (sample.count(b"\n") < 4 and len(sample) < 16 * SAMPLE_BYTES)
 
@@ -140,12 +160,12 @@ def _refuse_columns(options: ReadOptions) -> None:
         raise DataError("its vectors have no columns for --columns or --ignore-columns to choose")
 
 
-class _Rejoined:
-    """A stream with its first bytes put back, since a pipe cannot be rewound."""
+def _rejoined(head: bytes, rest: IO[bytes]) -> Callable[[int], bytes]:
+    """Reads a stream with its first bytes put back, since a pipe cannot be rewound."""
+    held = io.BytesIO(head)
 
-    def __init__(self, head: bytes, rest: IO[bytes]) -> None:
-        self._head, self._rest = io.BytesIO(head), rest
+    def read(size: int) -> bytes:
+        start = held.read(size)
+        return start + rest.read(size - len(start))
 
-    def read(self, size: int) -> bytes:
-        start = self._head.read(size)
-        return start + self._rest.read(size - len(start))
+    return read

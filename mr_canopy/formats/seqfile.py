@@ -2,6 +2,7 @@
 
 import bz2
 import hashlib
+import math
 import struct
 import zlib
 from collections.abc import Callable, Iterable, Iterator
@@ -85,7 +86,9 @@ class Reader:
 
     def _records(self, position: int, end: int | None, size: int) -> Iterator[Records]:
         data, sync, unpack = b"", self._sync, _LENGTHS.unpack_from
-        while more := self._file.read(size if end is None else min(size, end - position)):
+        limit = math.inf if end is None else end
+        # Reads double while a long record is incomplete, or joining them would take quadratic time.
+        while more := self._file.read(int(min(max(size, len(data)), limit - position))):
             position += len(more)
             data += more
             keys, values, at, last = [], [], 0, len(data)

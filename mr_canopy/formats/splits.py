@@ -1,13 +1,14 @@
 """Input files, and how they are cut into the parts that mappers see."""
 
-import bz2
 import gzip
+import io
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import IO, NamedTuple, cast
 
 from mr_canopy.errors import DataError
+from mr_canopy.formats.bzip2 import Bzip2Streams
 
 DEFAULT_SPLIT_SIZE = 128 << 20
 _SLACK = 1.1  # Hadoop lets a file's last split be this much larger, rather than add a tiny one
@@ -64,9 +65,9 @@ def decompressed(raw: IO[bytes], file: InputFile) -> Iterator[IO[bytes]]:
     if not file.is_compressed:
         yield raw
         return
-    kind, open_ = ("gzip", gzip.open) if file.path.lower().endswith(".gz") else ("bzip2", bz2.open)
+    kind = "gzip" if file.path.lower().endswith(".gz") else "bzip2"
     try:
-        with open_(raw) as content:
+        with gzip.open(raw) if kind == "gzip" else io.BufferedReader(Bzip2Streams(raw)) as content:
             yield cast(IO[bytes], content)
     except EOFError:
         raise DataError(f"{file.label}: the {kind} data is truncated") from None

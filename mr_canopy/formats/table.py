@@ -1,118 +1,70 @@
 """Delimited tables, as spreadsheets and scripts save them."""
 
-import math
 import re
-from collections.abc import Iterator, Sequence
-from itertools import islice
+from collections.abc import Iterator
 
-from mr_canopy.core.points import MAX_MAGNITUDE
 from mr_canopy.errors import DataError
-from mr_canopy.formats.block import Block, RecordError, excerpt, unusable
-from mr_canopy.formats.cells import NumberStyle, is_missing, is_number
-from mr_canopy.formats.columns import Column, choose_roles
+from mr_canopy.formats.block import Block, RecordError, excerpt
+from mr_canopy.formats.cells import NumberStyle, is_number, is_word
+from mr_canopy.formats.delimited import Delimited
+from mr_canopy.formats.delimiters import DELIMITER_NAMES, SPACES, Cells, is_blank, split_cells
 from mr_canopy.formats.grid import Grid
-from mr_canopy.formats.layout import LineLayout, Row
+from mr_canopy.formats.headers import MOST_TITLE_ROWS, is_prose, is_title
+from mr_canopy.formats.layout import MOST_RECORD_LINES, Row
+from mr_canopy.formats.lines import BOM
 from mr_canopy.formats.options import ReadOptions
-from mr_canopy.formats.table_shape import (
-    DELIMITER_NAMES,
-    MOST_TITLE_ROWS,
-    SPACES,
-    Cells,
-    is_title,
-    recognise_table,
-    split_cells,
-)
+from mr_canopy.formats.table_shape import TableShape
 
-
-class Delimited(LineLayout):
-    """Rows of cells in known columns: what tables and ARFF have in common."""
-
-    def __init__(
-        self, columns: Sequence[Column], delimiter: str, style: NumberStyle, options: ReadOptions
-    ) -> None:
-        super().__init__(options)
-        self._columns, self._delimiter, self._style = columns, delimiter, style
-        self._roles = choose_roles(columns, options)
-        self._roles.apply(self, columns)
-
-    def row_of(self, cells: Cells) -> Row:
-        if len(cells) != len(self._columns):
-            raise RecordError(f"there are {len(cells)} cells, not {len(self._columns)}")
-        roles = self._roles
-        return Row(
-            [self.number(cells[at], at) for at in roles.features],
-            name=None if roles.id is None else cells[roles.id] or None,
-            labels=[cells[at] for at in roles.labels],
-        )
-
-    def number(self, cell: str, column: int) -> float:
-        value = self._style.read(cell)
-        if value is not None and abs(value) <= MAX_MAGNITUDE:
-            return value
-        where = f"in the column {self._columns[column].name!r}"
-        if value is not None:
-            raise RecordError(f"{where}, {unusable(value)}")
-        if not is_missing(cell):
-            cure = "; if that is its decimal mark, pass --decimal" if is_number(cell) else ""
-            raise RecordError(f"{excerpt(cell)} {where} is not a number{cure}")
-        if not self.options.for_density:
-            raise RecordError(
-                f"the value {where} is {excerpt(cell) if cell else 'empty'}, a missing value"
-            )
-        return math.nan
-
-    def decode_regular(self, text: bytes) -> Block | None:
-        grid = Grid.of(text, self._delimiter, len(self._columns))
-        points = grid and grid.numbers(self._roles.features, self._style)
-        if grid is None or points is None:
-            return None
-        block = Block(points, records=grid.lines)
-        try:
-            if self._roles.id is not None:
-                names = grid.texts(self._roles.id)
-                block.names = [name or None for name in names] if "" in names else names
-            block.labels = dict(
-                zip(self.label_columns, map(grid.texts, self._roles.labels), strict=True)
-            )
-        except ValueError:
-            return None
-        return block
+_ONE_EMPTY_CELL = b'""'  # how a table of one column tells a missing value from an empty row
 
 
 class Table(Delimited):
-    def __init__(self, sample: bytes, options: ReadOptions) -> None:
-        shape = recognise_table(sample.decode(errors="replace"), options)
+    def __init__(self, shape: TableShape, options: ReadOptions) -> None:
         super().__init__(shape.columns, shape.delimiter, shape.style, options)
         self._header, self._titles = shape.header and _folded(shape.header), shape.titles
+        self._first_row, self._totals = shape.first_row, shape.totals
         self.splittable &= not shape.multiline
-        edge = rb"\s" if shape.delimiter == SPACES else re.escape(shape.delimiter.encode())
-        self._closed_cell = re.compile(rb'(?:^|(?<=%b)) *"(?:[^"]|"")*+("?)' % edge)
+        self._quoted_cell = _quoted_cell_pattern(shape.delimiter)
+        others = [shape.header, shape.totals, *shape.titles]
+        self._lookalikes = list(filter(None, map(self._as_point, filter(None, others))))
 
     def describe(self) -> str:
         parts = [f"a table with {DELIMITER_NAMES.get(self._delimiter, repr(self._delimiter))}"]
-        parts += ["decimal commas"] * (self._style == NumberStyle(",", True))
-        parts += ["a header" if self._header else "no header"]
+        if self._style == NumberStyle(",", certain=True):
+            parts.append("decimal commas")
+        parts.append("a header" if self._header else "no header")
         if self._titles:
-            parts += [
-                f"{len(self._titles)} title row(s), from {excerpt(' '.join(self._titles[0]).strip())}"
-            ]
+            title = excerpt(" ".join(self._titles[0]).strip())
+            parts.append(f"{len(self._titles)} title row(s), from {title}")
         return f"{', '.join(parts)}; {self._roles.describe(self._columns)}"
 
     def read_row(self, line: bytes) -> Row | None:
-        cells = split_cells(line.decode().removeprefix("\ufeff"), self._delimiter)
-        if not any(cells) or cells in self._titles:
+        line = line.removeprefix(BOM)
+        cells = split_cells(line.decode(), self._delimiter)
+        if is_blank(cells) and not (line == _ONE_EMPTY_CELL and len(self._columns) == 1):
             return None
-        # Joined files repeat their header. One of numbers, though, could be a point.
-        if self._is_header(cells) and not all(map(is_number, cells)):
+        # Joined files repeat their titles and header. A header of numbers could be a point, though.
+        if cells in self._titles or (self._is_header(cells) and not all(map(is_number, cells))):
             return None
         if self._ends_in_quote(line):
             raise RecordError("a quote never closes; if its field spans lines, pass --multiline")
+        if cells == self._totals:
+            raise RecordError("this row is the total of the others, not a point")
         try:
             return self.row_of(self._fitted(cells))
         except RecordError as error:
-            if self._header or sum(not is_number(cell) for cell in cells) < 2:
+            if not self._could_be_header(cells):
                 raise
             raise RecordError(f"{error} (if this line is a header, pass --header)") from None
+
+    def decode_regular(self, text: bytes) -> Block | None:
+        # With no numbers to fail on, an empty row or a repeated header would pass for a point.
+        if not self.dimensions or (not text.isascii() and BOM in text):
+            return None
+        block = super().decode_regular(text)
+        if block and any((block.points == point).all(axis=1).any() for point in self._lookalikes):
+            return None
+        return block
 
     def is_unfinished(self, text: bytes) -> bool:
         return b'"' in text and text.count(b'"') % 2 == 1
@@ -120,43 +72,74 @@ class Table(Delimited):
     def records_in(self, text: bytes) -> Iterator[tuple[int, bytes]]:
         lines, at = text.split(b"\n")[:-1], 0
         while at < len(lines):
-            stop = at + 1
-            while self._ends_in_quote(record := b"\n".join(lines[at:stop])):
-                if stop == min(len(lines), at + 200):
-                    record, stop = lines[at], at + 1  # a stray quote must not swallow good rows
-                    break
-                stop += 1
-            if stop > at + 1 and not self._is_well_quoted(record):
-                record, stop = lines[at], at + 1
-            yield at, record
-            at = stop
+            count = self._lines_in_record(lines, at)
+            yield at, b"\n".join(lines[at : at + count])
+            at += count
 
     def preamble_size(self, text: bytes) -> int:
         """Each file may have a title of its own, but its header must match the first file's."""
-        head = b"\n".join(text.split(b"\n", MOST_TITLE_ROWS)[:-1]) + b"\n"
-        titles = size = 0
-        for _, record in islice(self.records_in(head), MOST_TITLE_ROWS):
+        if self._header:
+            return self._header_end(text)
+        numeric, size = [column.numeric for column in self._columns], 0
+        for end, _, cells in self._first_records(text) if self._titles else ():
+            if not is_title(cells, numeric):
+                return size
+            size = end
+        return 0  # with no rows below them, these lines are likelier a file of another kind
+
+    def _header_end(self, text: bytes) -> int:
+        for end, record, cells in self._first_records(text):
+            if self._is_header(cells):
+                return end
+            if cells in self._titles or is_prose(cells, len(self._columns)):
+                continue
+            if sum(map(is_word, cells)) > 1 and not any(map(is_number, cells)):
+                raise DataError(
+                    f"its header, {excerpt(record)}, differs from the first file's; "
+                    "all must have the same columns in the same order"
+                )
+            break
+        return 0
+
+    def _first_records(self, text: bytes) -> Iterator[tuple[int, bytes, Cells]]:
+        """Those that could be titles or a header and are not blank, each with where it ends."""
+        head = b"".join(line + b"\n" for line in text.split(b"\n", MOST_TITLE_ROWS + 1)[:-1])
+        end = 0
+        for _, record in self.records_in(head):
             try:
                 cells = split_cells(record.decode(), self._delimiter)
             except UnicodeDecodeError:
-                break
-            size += len(record) + 1
-            if self._is_header(cells):
-                return size
-            if any(cells) and cells not in self._titles and not is_title(cells, len(self._columns)):
-                words = [cell for cell in cells if not is_missing(cell)]
-                if self._header and len(words) > 1 and not any(map(is_number, words)):
-                    raise DataError(
-                        f"its header, {excerpt(record)}, differs from the first file's; all must have the same columns in the same order"
-                    )
-                break
-            titles = size
-        # With no rows below them, these lines are likelier a file of another kind than titles.
-        return titles if titles < len(text) else 0
+                return
+            end += len(record) + 1
+            if not is_blank(cells):
+                yield end, record, cells
+
+    def _lines_in_record(self, lines: list[bytes], start: int) -> int:
+        """One, unless a quote opens and is properly closed: a stray one must not swallow rows."""
+        if not self._ends_in_quote(lines[start]):
+            return 1
+        for at in range(start + 1, min(len(lines), start + MOST_RECORD_LINES)):
+            if not self._ends_in_quote(b'"' + lines[at]):
+                record = b"\n".join([*lines[start : at + 1], b""])
+                is_one_row = Grid.of(record, self._delimiter, len(self._columns)) is not None
+                return at + 1 - start if is_one_row else 1
+        return 1
 
     def _is_header(self, cells: Cells) -> bool:
         header = self._header
         return header is not None and len(cells) == len(header) and _folded(cells) == header
+
+    def _could_be_header(self, cells: Cells) -> bool:
+        if self._header or self.options.header is False:
+            return False
+        return any(map(is_word, cells)) if cells == self._first_row else _is_words(cells)
+
+    def _as_point(self, cells: Cells) -> list[float] | None:
+        """What the shortcut would make of a row that is no point, such as `id,2020,2021`."""
+        try:
+            return list(self.row_of(cells).values)
+        except RecordError:
+            return None
 
     def _fitted(self, cells: Cells) -> Cells:
         """Forgive a row for having more or fewer empty cells at its end."""
@@ -168,10 +151,20 @@ class Table(Delimited):
         return cells
 
     def _ends_in_quote(self, record: bytes) -> bool:
-        return b'"' in record and b"" in self._closed_cell.findall(record)
+        return b'"' in record and b"" in self._quoted_cell.findall(record)
 
-    def _is_well_quoted(self, record: bytes) -> bool:
-        return Grid.of(record + b"\n", self._delimiter, len(self._columns)) is not None
+
+def _quoted_cell_pattern(delimiter: str) -> re.Pattern[bytes]:
+    """Matches a cell that opens with a quote, and captures the quote that closes it, if any."""
+    if delimiter == SPACES:
+        start = rb"(?<![^ \t])"
+    else:
+        start = rb"(?<![^%b]) *+" % re.escape(delimiter.encode())
+    return re.compile(start + rb'"(?:[^"]++|"")*+("?)')
+
+
+def _is_words(cells: Cells) -> bool:
+    return len(cells) > 1 and all(map(is_word, cells))
 
 
 def _folded(cells: Cells) -> Cells:

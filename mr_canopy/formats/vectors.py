@@ -12,6 +12,7 @@ from mr_canopy.core.points import MAX_DIMENSIONS
 from mr_canopy.errors import DataError
 from mr_canopy.formats import numbers
 from mr_canopy.formats.block import Block, RecordError
+from mr_canopy.formats.columns import listed
 from mr_canopy.formats.json_values import as_name, checked_vector, parsed_record, size_of
 from mr_canopy.formats.layout import LineLayout, Row
 from mr_canopy.formats.options import ReadOptions
@@ -23,7 +24,7 @@ class JsonVectors(LineLayout):
     def __init__(self, sample: Sequence[bytes], options: ReadOptions) -> None:
         super().__init__(options)
         values = [record[1] for record in map(_parsed_or_none, sample) if record]
-        holder = next(filter(_is_holder, values), {})
+        holder = _typical(list(filter(_is_holder, values)))
         self._field = _vector_field(holder, options) if holder else None
         self._id_field = options.id_column or ("id" if "id" in holder else "name")
         if missing := {options.id_column, options.cluster_column} - {None, *holder}:
@@ -32,12 +33,8 @@ class JsonVectors(LineLayout):
             self.label_columns = [options.cluster_column]
         vectors = list(map(self._vector_of, values))
         self.sparse = any(isinstance(vector, dict) for vector in vectors)
-        sizes = Counter(filter(None, map(size_of, vectors)))
+        sizes = Counter(size for size in map(size_of, vectors) if 0 < size < MAX_DIMENSIONS)
         self.dimensions = max(sizes, key=sizes.__getitem__, default=0)
-        if self.dimensions >= MAX_DIMENSIONS:
-            raise DataError(
-                f"vectors of size {self.dimensions:,} are past the limit, {MAX_DIMENSIONS - 1:,}"
-            )
 
     def describe(self) -> str:
         place = f" in the field {self._field!r}" if self._field else ""
@@ -56,7 +53,7 @@ class JsonVectors(LineLayout):
         return Row(values, indices, as_name(fields.get(self._id_field, key)), labels)
 
     def decode_regular(self, text: bytes) -> Block | None:
-        cut = None if self.label_columns else numbers.cut_arrays(text)
+        cut = None if self.label_columns or not self.dimensions else numbers.cut_arrays(text)
         if cut is None:
             return None
         block = self._sparse_block(*cut) if self.sparse else self._dense_block(cut.arrays)
@@ -85,8 +82,8 @@ class JsonVectors(LineLayout):
         hollow = numbers.HOLE_TEXT.join(shells)
         if hollow == (numbers.HOLE_TEXT + b"\n") * count and not self._field:
             return None
-        marks = np.frombuffer(hollow, dtype=np.uint8)
-        marks = marks[marks <= ord("\n")].tobytes()
+        raw = np.frombuffer(hollow, dtype=np.uint8)
+        marks = raw[raw <= ord("\n")].tobytes()
         keyed = marks == b"\t\n" * count
         if not keyed and marks != b"\n" * count:
             raise ValueError
@@ -98,6 +95,8 @@ class JsonVectors(LineLayout):
         parts = orjson.loads(b"[%b]" % hollow[:-1].replace(b"\t", b",").replace(b"\n", b","))
         keys, vectors = (parts[0::2], parts[1::2]) if keyed else (None, parts)
         if self._field:
+            if not self.sparse and b'"indices"' in hollow:
+                raise ValueError
             if any(self._id_field in holder for holder in vectors):
                 keys = list(map(itemgetter(self._id_field), vectors))
             vectors = list(map(itemgetter(self._field), vectors))
@@ -127,20 +126,32 @@ def _is_holder(value: Any) -> bool:
     return isinstance(value, dict) and "indices" not in value
 
 
+def _typical(holders: list[dict[str, Any]]) -> dict[str, Any]:
+    """A record to speak for all, so that a damaged one is only a bad record, even if first."""
+    shapes = [tuple(_vector_fields(holder)) for holder in holders]
+    counts = Counter(filter(None, shapes))
+    ranks = [(counts[shape], "id" in holder) for shape, holder in zip(shapes, holders, strict=True)]
+    return holders[ranks.index(max(ranks))] if holders else {}
+
+
+def _vector_fields(holder: dict[str, Any]) -> list[str]:
+    return [field for field, value in holder.items() if size_of(value) and not _is_texts(value)]
+
+
+def _is_texts(value: Any) -> bool:
+    return isinstance(value, list) and isinstance(value[0], str)
+
+
 def _vector_field(holder: dict[str, Any], options: ReadOptions) -> str:
-    vectors = [
-        field
-        for field, value in holder.items()
-        if size_of(value) and not (isinstance(value, list) and isinstance(value[0], str))
-    ]
-    usual = [field for field in _USUAL_FIELDS if field in vectors]
+    vectors = _vector_fields(holder)
+    usual = [field for field in _USUAL_FIELDS if field in (vectors or holder)]
     if chosen := options.vector_field or (usual[0] if usual else None):
         if chosen in holder:
             return chosen
-        raise DataError(f"the records have no field {chosen!r}; they have {', '.join(holder)}")
+        raise DataError(f"the records have no field {chosen!r}; they have {listed(list(holder))}")
     if len(vectors) == 1:
         return vectors[0]
     if vectors:
-        raise DataError(f"{' and '.join(vectors)} all hold vectors; choose one with --vector-field")
+        raise DataError(f"{listed(vectors)} all hold vectors; choose one with --vector-field")
     cure = "; `mr-canopy vectorize` turns text into vectors" if options.text_field in holder else ""
-    raise DataError(f"none of the fields ({', '.join(holder)}) holds a vector{cure}")
+    raise DataError(f"none of the fields ({listed(list(holder))}) holds a vector{cure}")
