@@ -1,0 +1,114 @@
+"""Choosing features, and keeping names and labels intact."""
+
+import csv
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from mr_canopy.errors import DataError, UsageError
+from tests.formats.iris import parquet, sequence_file
+from tests.formats.reading import read
+from tests.helpers import points_in
+
+CANOPY = "canopy -o out -t1 3 -t2 2 -cl -i input"
+TEXTS = ["a\ttab", "two\nlines", 'a "quote"', "it's, [1,2]", "鸢尾花 🌸", "back\\slash", "null"]
+COLUMNS = {"id": ["p", "q"], "x": [1, 4], "y": [2, 5], "z": [3, 6]}
+FILES = {
+    "table": b"id,x,y,z\np,1,2,3\nq,4,5,6\n",
+    "arff": b"@relation r\n@attribute id string\n@attribute x real\n@attribute y real\n"
+    b"@attribute z real\n@data\np,1,2,3\nq,4,5,6\n",
+    "parquet": parquet(COLUMNS),
+}
+
+
+@pytest.mark.parametrize("kind", FILES)
+@pytest.mark.parametrize(
+    ("flags", "name", "vector", "labels"),
+    [
+        ("", "p", [1, 2, 3], None),
+        ("--columns z,X", "p", [3, 1], {"y": "2"}),
+        ("--columns 2-3", "p", [1, 2], {"z": "3"}),
+        ("--ignore-columns y", "p", [1, 3], {"y": "2"}),
+        ("--id-column x", "1", [2, 3], {"id": "p"}),
+    ],
+)
+def test_flags_choose_the_columns(cli, kind, flags, name, vector, labels):
+    Path("input").write_bytes(FILES[kind])
+    cli(CANOPY, flags)
+    _, point = points_in("out")[0]
+    assert (point["name"], point["vector"], point.get("labels")) == (name, vector, labels)
+
+
+def test_a_wrong_choice_of_columns_is_refused():
+    with pytest.raises(DataError, match="no column 'w'; the columns are id, x, y, z"):
+        read(FILES["table"], columns=["w"])
+    with pytest.raises(DataError, match="'id' holds text"):
+        read(FILES["table"], columns=["id"])
+    with pytest.raises(DataError, match="no columns"):
+        read("[1,2]\n", columns=["1"])
+
+
+def test_flags_override_what_is_recognised():
+    assert read("1,2\n3,4\n", header=True).points == [[3, 4]]
+    assert read("1,2\n3,4\n", delimiter=";", decimal=",").points == [[1.2], [3.4]]
+    assert read("1:2\n3:4\n", format="table", delimiter=":").points == [[1, 2], [3, 4]]
+    assert read("a\tb\n1,234\t5\n", decimal=".").points == [[1234, 5]]
+    with pytest.raises(UsageError, match="--delimiter"):
+        read("1,2\n", delimiter='"')
+
+
+def test_a_repeated_header_of_years_is_no_point():
+    assert read("id,2020,2021\na,1,2\nid,2020,2021\nb,3,4\n").names == ["a", "b"]
+
+
+def test_a_first_file_with_only_a_header_does_not_decide_the_kinds_of_column(cli):
+    Path("input").mkdir()
+    Path("input/part-0").write_text("x,kind\n")
+    Path("input/part-1").write_text("x,kind\n1,cat\n2,dog\n")
+    cli(CANOPY)
+    assert [point["labels"]["kind"] for _, point in points_in("out")] == ["cat", "dog"]
+
+
+def test_density_reads_missing_values_and_row_weights():
+    header = "@relation r\n@attribute x real\n@attribute k {a,b}\n@data\n"
+    found = read(header + "?,b,{2.5}\n{0 3}\n", for_density=True)
+    assert found == ([[None], [3]], [None, None], {"k": ["b", "a"]}, [2.5, 1], [])
+
+
+def write_csv(path):
+    with path.open("w", newline="", encoding="utf-8") as file:
+        csv.writer(file).writerows([["id", "x", "说明"], *([text, 1, text] for text in TEXTS)])
+
+
+def write_arff(path):
+    header = "@relation r\n@attribute id string\n@attribute x real\n@attribute 说明 string\n@data\n"
+    path.write_bytes((header + "".join(f"{text!r},1,{text!r}\n" for text in TEXTS)).encode())
+
+
+def write_parquet(path):
+    path.write_bytes(parquet({"id": TEXTS, "x": [1] * len(TEXTS), "说明": TEXTS}))
+
+
+def write_json(path):
+    path.write_text("".join(f"{json.dumps(text)}\t[1]\n" for text in TEXTS))
+
+
+def write_seqfile(path):
+    path.write_bytes(sequence_file(np.ones((len(TEXTS), 1)), TEXTS))
+
+
+@pytest.mark.parametrize("write", [write_csv, write_arff, write_parquet])
+def test_names_and_labels_arrive_intact(cli, write):
+    write(Path("input"))
+    cli(CANOPY)
+    found = [(point["name"], point["labels"]) for _, point in points_in("out")]
+    assert found == [(text, {"说明": text}) for text in TEXTS]
+
+
+@pytest.mark.parametrize("write", [write_json, write_seqfile])
+def test_keys_arrive_intact(cli, write):
+    write(Path("input"))
+    cli(CANOPY)
+    assert [point["name"] for _, point in points_in("out")] == TEXTS
