@@ -18,6 +18,7 @@ from threadpoolctl import threadpool_limits
 from mr_canopy.core import suggestion
 from mr_canopy.core.assignment import Assigner
 from mr_canopy.core.canopy import CanopyPass
+from mr_canopy.core.limits import CanopyLimit
 from mr_canopy.core.measures import Measure, measure_named
 from mr_canopy.core.points import (
     MAX_MAGNITUDE,
@@ -32,7 +33,8 @@ from mr_canopy.core.points import (
 )
 from mr_canopy.core.sampling import Sampler
 from mr_canopy.core.search import Search
-from mr_canopy.core.seeds import CanopyLimit, Seeds, Thresholds
+from mr_canopy.core.seeds import Seeds
+from mr_canopy.core.thresholds import Thresholds
 from mr_canopy.runners.workers import core_count, in_threads
 
 
@@ -90,7 +92,7 @@ class Canopy(ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin, Ba
         self.max_canopies = max_canopies
 
     def fit(self, X: ArrayLike, y: object = None) -> Self:
-        vars(self).pop("_pass", None)
+        self.__dict__.pop("_pass", None)
         return self.partial_fit(X)
 
     def partial_fit(self, X: ArrayLike, y: object = None) -> Self:
@@ -155,7 +157,7 @@ class Canopy(ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin, Ba
 
     def _thresholds(self, measure: Measure, points: Points) -> Thresholds:
         if self.t1 is not None or self.t2 is not None:
-            return suggestion.paired(measure, self.t1, self.t2)
+            return Thresholds.paired(measure, self.t1, self.t2)
         sampler = Sampler(points)
         sample = sampler.of(
             sampler.draw(measure.measurable_rows(block)) for block in _blocks(points)

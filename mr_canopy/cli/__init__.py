@@ -26,7 +26,7 @@ COMMANDS = {
 _INSTEAD = {
     "seqdirectory": "pass the folder of text straight to `mr-canopy vectorize`",
     "arff.vector": "pass the ARFF file straight to -i",
-    "seqdumper": "our results are JSON lines that any pager shows; for Mahout's, use `mr-canopy clusterdump`",
+    "seqdumper": "results are JSON lines; for Mahout's clusters, use `mr-canopy clusterdump`",
     "vectordump": "our vectors are JSON lines that any pager shows",
     "fkmeans": "`mr-canopy density --per-cluster` gives each point's share in each cluster",
     "streamingkmeans": "use `mr-canopy kmeans -k`",
@@ -73,9 +73,8 @@ def _dispatch(arguments: list[str]) -> None:
     name = {"seq2sparse": "vectorize"}.get(arguments[0], arguments[0]) if arguments else None
     if name in ("-h", "--help", "help"):
         listed = "".join(f"  {command:<12} {purpose}\n" for command, purpose in COMMANDS.items())
-        print(
-            f"usage: mr-canopy COMMAND [FLAGS]\n\n{listed}\n`mr-canopy COMMAND --help` lists a command's flags."
-        )
+        print("usage: mr-canopy COMMAND [FLAGS]", listed, sep="\n\n")
+        print("`mr-canopy COMMAND --help` lists a command's flags.")
     elif name == "--version":
         print(f"mr-canopy {import_module('importlib.metadata').version('mr_canopy')}")
     elif name in _INSTEAD:

@@ -23,7 +23,8 @@ def add_flags(parser: Parser) -> None:
     )
     group.add_argument(
         "-cd", "--convergenceDelta", dest="convergence_delta", type=float, metavar="D",
-        help=f"stop when no centre moves further (default: {MAHOUT_DELTA} with -c; with -k, to suit the data)",
+        help="stop when no centre moves further "
+        f"(default: {MAHOUT_DELTA} with -c; with -k, to suit the data)",
     )  # fmt: skip
     common.add_assignment_flags(group)
     flags.add_measure_flags(

@@ -31,9 +31,9 @@ def run(given: argparse.Namespace) -> None:
     step = -(-len(result.levels) // _ROWS)
     for at, level in enumerate(result.levels):
         if at % step == 0 or level.t2 == result.t2:
-            mark = "  <-" if level.t2 == result.t2 else ""
+            shares = f"{level.overlap:>8.0%} {level.singletons:>11.0%}"
             print(
-                f"{level.t2:>10g} {level.canopies:>10,} {level.overlap:>8.0%} {level.singletons:>11.0%}{mark}"
+                f"{level.t2:>10g} {level.canopies:>10,} {shares}" + "  <-" * (level.t2 == result.t2)
             )
     print(
         f"\nRecommended: -t1 {result.t1:g} -t2 {result.t2:g} (about {result.canopies:,} canopies)"

@@ -1,4 +1,5 @@
 import argparse
+from typing import Any
 
 from mr_canopy.cli import common
 from mr_canopy.cli.parser import Parser
@@ -63,7 +64,7 @@ def add_flags(parser: Parser) -> None:
     common.add_reading_and_running(parser, documents=True)
 
     # Mahout's flags that change nothing here: vectors are always named and in order of index.
-    hidden = {"dest": "no_effect", "help": argparse.SUPPRESS}
+    hidden: dict[str, Any] = {"dest": "no_effect", "help": argparse.SUPPRESS}
     parser.add_argument(
         "-nv", "--namedVector", "-seq", "--sequentialAccessVector", action="store_true", **hidden
     )
@@ -81,8 +82,8 @@ def run(given: argparse.Namespace) -> None:
     result = vectorize(**common.arguments_of(given))
     common.print_fields(
         {
-            "Documents": f"{common.points_read(result)}, of which {result.empty_documents:,} have no terms",
-            "Terms": f"{result.terms:,}, of which {result.zeroed_terms:,} are outside the frequency limits",
+            "Documents": f"{common.points_read(result)}; {result.empty_documents:,} have no terms",
+            "Terms": f"{result.terms:,}; {result.zeroed_terms:,} are outside the frequency limits",
             "Output": f"{result.vectors_folder}, {result.dictionary}",
         }
     )
@@ -98,5 +99,5 @@ def _single_words(size: str) -> None:
 def _standard_analyzer(name: str) -> None:
     if not name.endswith(".StandardAnalyzer"):
         raise argparse.ArgumentTypeError(
-            "only the rules of Lucene's StandardAnalyzer are built in; drop it, and see --stop-words"
+            "only StandardAnalyzer's rules are built in; drop it, and see --stop-words"
         )

@@ -11,7 +11,7 @@ from mr_canopy.core import classic
 from mr_canopy.core.measures import Measure
 from mr_canopy.core.points import Floats, Ints, Mask, Points, slices, take
 from mr_canopy.core.search import Pairs, Search
-from mr_canopy.core.seeds import Thresholds
+from mr_canopy.core.thresholds import Thresholds
 from mr_canopy.errors import UsageError
 
 NO_CLUSTER = -1
@@ -53,10 +53,7 @@ class Assigner:
 
     def check_dimensions(self, dimensions: int) -> None:
         self.measure.check_dimensions(dimensions)
-        if dimensions != self.centers.shape[1]:
-            raise UsageError(
-                f"the points have {dimensions:,} dimensions, but the clusters {self.centers.shape[1]:,}"
-            )
+        check_same_dimensions(dimensions, self.centers)
 
     def nearest(self, points: Points) -> Nearest:
         total = points.shape[0]
@@ -91,7 +88,7 @@ class Assigner:
                 np.concatenate([distances, nearest.distances[alone]]),
             )
             order = np.lexsort((labels.ids, labels.rows))
-            yield Labels(*(column[order] for column in labels))
+            yield Labels._make(column[order] for column in labels)
 
     def _overlapping(self, points: Points, overlap: Overlap) -> tuple[Ints, Ints]:
         if overlap.classic_seeds is None:
@@ -130,6 +127,11 @@ class Assigner:
     def _seed_search(self) -> Search:
         assert self.overlap is not None
         return Search(self.measure, self.overlap.classic_seeds)
+
+
+def check_same_dimensions(dimensions: int, centers: Points) -> None:
+    if dimensions != (own := centers.shape[1]):
+        raise UsageError(f"the points have {dimensions:,} dimensions, but the clusters {own:,}")
 
 
 def check_outlier_threshold(threshold: float) -> None:

@@ -10,7 +10,7 @@ import numpy as np
 
 from mr_canopy.core.points import Mask, Points
 from mr_canopy.core.search import Pairs, Search
-from mr_canopy.core.seeds import Thresholds
+from mr_canopy.core.thresholds import Thresholds
 
 
 def memberships(

@@ -141,8 +141,9 @@ class Evidence:
 def check_size(clusters: int, parameters_each: int) -> None:
     if clusters * max(parameters_each, 25) > MAX_PARAMETERS:
         raise UsageError(
-            f"{clusters:,} clusters of {parameters_each:,} attributes or values each are past the limit "
-            f"of a density model, {MAX_PARAMETERS:,} in all; use fewer clusters or columns"
+            f"{clusters:,} clusters of {parameters_each:,} attributes or values each are past "
+            f"the limit of a density model, {MAX_PARAMETERS:,} in all; "
+            "use fewer clusters or columns"
         )
 
 

@@ -349,13 +349,21 @@ MEASURES: dict[str, type[Measure]] = {
 }
 
 
+def short_name(measure: str | Measure) -> str:
+    if isinstance(measure, Measure):
+        return measure.name
+    if ":" in measure:
+        return measure
+    short = measure.removeprefix(MAHOUT_PACKAGE + ".").lower().removesuffix("distancemeasure")
+    return short.replace("-", "").replace("_", "")
+
+
 def measure_named(name: str = "squaredeuclidean", **parameters: Any) -> Measure:
     """The measure with this short name, Mahout class name or `module:name`.
 
     `parameters` may hold the `exponent`, `weights` or `inverse_covariance` that it takes.
     """
-    short = name.removeprefix(MAHOUT_PACKAGE + ".").lower().removesuffix("distancemeasure")
-    kind = Custom if ":" in name else MEASURES.get(short.replace("-", "").replace("_", ""))
+    kind = Custom if ":" in name else MEASURES.get(short_name(name))
     if kind is None:
         raise UsageError(
             f"unknown distance measure {name!r}; choose from {', '.join(MEASURES)}, "

@@ -21,6 +21,7 @@ from mr_canopy.core.points import (
     runs,
     slices,
     take,
+    totals_by,
     values_per_row,
 )
 
@@ -38,7 +39,7 @@ class Sums(NamedTuple):
     second: Floats
 
     def at(self, places: Ints) -> "Sums":
-        return Sums(*(column.take(places, axis=0) for column in self))
+        return Sums._make(column.take(places, axis=0) for column in self)
 
     def about(self, origin: Floats) -> tuple[Floats, Floats]:
         """The first and second sums, had they been taken about another origin."""
@@ -96,6 +97,7 @@ class Moments:
         self._sums = _no_sums(0, 1 if self._sparse else self._width)
         self._waiting: list[Sums] = []
         self._entries: list[Entries] = []
+        self._unpooled = 0
 
     @classmethod
     def of(cls, model: Points, batches: Iterable[Batch]) -> "Moments":
@@ -116,8 +118,10 @@ class Moments:
             # Cells are pooled by sorting, so they wait until there are enough to repay it.
             self._waiting.append(batch.sums)
             self._entries += filter(None, [batch.entries])
-            waiting = sum(len(part.keys) for part in (*self._waiting, *self._entries))
-            if waiting > len(self._sums.keys) + _CELLS_AT_ONCE:
+            self._unpooled += len(batch.sums.keys) + (
+                len(batch.entries.keys) if batch.entries else 0
+            )
+            if self._unpooled > len(self._sums.keys) + _CELLS_AT_ONCE:
                 self._pool_cells()
             return
         own, keys = self._sums, batch.groups
@@ -179,6 +183,7 @@ class Moments:
             self._sums = grown
 
     def _pool_cells(self) -> None:
+        self._unpooled = 0
         if self._entries:
             self._waiting.append(_summed_entries(self._entries))
         while self._waiting:
@@ -208,7 +213,7 @@ def _dense_batch(members: Floats, groups: Ints, weights: Floats | None) -> Batch
     members -= origin.take(place, axis=0)
     weights = np.ones(count) if weights is None else weights
     adder = sparse.csc_array((weights, place, np.arange(count + 1)), shape=(len(keys), count))
-    totals, first = np.bincount(place, weights), adder @ members
+    totals, first = totals_by(place, weights), adder @ members
     members *= members
     return Batch(keys, totals, Sums(keys, totals[:, None], origin, first, adder @ members))
 
@@ -219,7 +224,7 @@ def _sparse_batch(members: Sparse, groups: Ints, weights: Floats | None) -> Batc
     cells += members.indices
     entries = Entries(cells, members.data, None if weights is None else np.repeat(weights, lengths))
     keys, place = distinct(groups)
-    return Batch(keys, np.bincount(place, weights).astype(float), _no_sums(0, 1), entries)
+    return Batch(keys, totals_by(place, weights), _no_sums(0, 1), entries)
 
 
 def _overlapping_batch(

@@ -126,6 +126,11 @@ def scale_columns(points: Points, factors: Floats) -> Points:
     return points * factors
 
 
+def totals_by(groups: Ints, weights: Floats | None, count: int = 0) -> Floats:
+    """The sum of the weights in each group, or the size of each."""
+    return np.bincount(groups, weights, count).astype(float, copy=False)
+
+
 def distinct(keys: NDArray[np.integer[Any]]) -> tuple[Ints, Ints]:
     """The distinct non-negative keys in order, and the position of each key among them."""
     count, bound = len(keys), int(keys.max(initial=0)) + 1

@@ -7,7 +7,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from mr_canopy.core.points import Floats, Points, is_sparse, slices, stack, take, values_per_row
+from mr_canopy.core.points import (
+    Floats,
+    Points,
+    is_sparse,
+    slices,
+    stack,
+    take,
+    totals_by,
+    values_per_row,
+)
 
 Hashes = NDArray[np.uint64]
 SAMPLE_ROWS = 20_000
@@ -105,7 +114,7 @@ class Sampler:
         keys = np.concatenate([part.keys for part in self._parts])
         points = stack([part.points for part in self._parts])
         unique, first, place = np.unique(keys, return_index=True, return_inverse=True)
-        counts = np.bincount(place, np.concatenate([part.counts for part in self._parts]))
+        counts = totals_by(place, np.concatenate([part.counts for part in self._parts]))
         size = int(np.searchsorted(unique, np.uint64(self._horizon), side="right"))
         room = min(self.rows, self._fitting(points, first[:size]))
         if size > room:

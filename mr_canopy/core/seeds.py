@@ -4,83 +4,15 @@ Seeds never move, so a whole block can be measured against them at once. Only th
 that none of them covers have to be settled among themselves.
 """
 
-import math
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 import numpy as np
 
+from mr_canopy.core.limits import CanopyLimit
 from mr_canopy.core.measures import Measure
 from mr_canopy.core.points import Ints, Mask, Points, stack, take, values_per_row
 from mr_canopy.core.search import Pairs, Search
-from mr_canopy.errors import SuspectThresholdError, TooManyCanopiesError, UsageError
-
-DEFAULT_MAX_CANOPIES = 200_000
-MAX_STATE_BYTES = 1 << 30
-_BYTES_PER_DIMENSION = 40  # a seed, its copy in the search, and three sums
-
-
-@dataclass(frozen=True)
-class Thresholds:
-    """A point joins each canopy whose seed is nearer than `t1`, and seeds a new one unless some
-    seed is nearer than `t2`. Both comparisons are strict."""
-
-    t1: float
-    t2: float
-
-    @classmethod
-    def checked(cls, t1: float, t2: float, names: tuple[str, str] = ("T1", "T2")) -> "Thresholds":
-        for name, value in zip(names, (t1, t2), strict=True):
-            if not 0 < value < math.inf:
-                raise UsageError(f"{name} must be a finite number above 0, not {value:g}")
-        if t1 < t2:
-            outer, inner = names
-            raise UsageError(
-                f"{outer} ({t1:g}) is less than {inner} ({t2:g}); {outer} is the outer threshold, "
-                f"so it must be at least {inner}"
-            )
-        return cls(float(t1), float(t2))
-
-
-@dataclass(frozen=True)
-class CanopyLimit:
-    """How many canopies one task may hold. By default 200,000, or as many as fit in 1 GB."""
-
-    most: int | None = None
-    warns_early: bool = False  # raise `SuspectThresholdError` long before the limit
-
-    def __post_init__(self) -> None:
-        if self.most is not None and self.most < 1:
-            raise UsageError(f"--max-canopies must be at least 1, not {self.most}")
-
-    def count(self, values_per_point: int) -> int:
-        fitting = MAX_STATE_BYTES // (_BYTES_PER_DIMENSION * values_per_point)
-        return self.most or max(1, min(DEFAULT_MAX_CANOPIES, fitting))
-
-    def check(self, canopies: int, values_per_point: int, t2: float) -> None:
-        most = self.count(values_per_point)
-        if canopies > most:
-            raise TooManyCanopiesError(f"more than {most:,} canopies: {too_small(t2)}")
-
-    def check_pace(self, canopies: int, points: int, values_per_point: int) -> None:
-        is_far_on = canopies > max(self.count(values_per_point) / 16, 2000)
-        if self.warns_early and is_far_on and canopies > 0.8 * points:
-            raise SuspectThresholdError(f"{canopies:,} of the first {points:,} points are seeds")
-
-    def check_memory(self, state_bytes: int, canopies: int) -> None:
-        """Sparse canopies grow with their members, so their number says little."""
-        if self.most is None and state_bytes > MAX_STATE_BYTES:
-            raise TooManyCanopiesError(
-                f"{canopies:,} canopies already take more than 1 GB; raise T2 for fewer of them, "
-                "lower T1 for smaller ones, or set --max-canopies to lift the limit on memory"
-            )
-
-
-def too_small(t2: float) -> str:
-    return (
-        f"the threshold {t2:g} is too small for this data. Raise T2 (`mr-canopy suggest` "
-        "proposes one), or raise --max-canopies"
-    )
+from mr_canopy.core.thresholds import Thresholds
 
 
 class Seeds:

@@ -9,12 +9,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from mr_canopy.core.coverage import seed_rows, t2_for
 from mr_canopy.core.kmeans import either
 from mr_canopy.core.measures import Measure
 from mr_canopy.core.moments import Moments
 from mr_canopy.core.points import Floats, Ints, Points, is_sparse, slices, stack, take
 from mr_canopy.core.search import Search
-from mr_canopy.core.suggestion import seeds_at, t2_for
+from mr_canopy.core.thresholds import smallest_threshold
 from mr_canopy.errors import TooManyCanopiesError
 
 _CANDIDATES_PER_CENTER = 3
@@ -48,14 +49,13 @@ def _seeds(measure: Measure, points: Points, t2: float, k: int) -> Points:
     most = 8 * k
     while True:
         try:
-            search = seeds_at(measure, points, t2, most).search
+            rows = seed_rows(measure, points, t2, most)
         except TooManyCanopiesError:  # where all distances are alike, the count leaps
-            search = seeds_at(measure, points[:most], t2, most).search
+            rows = seed_rows(measure, points[:most], t2, most)
             most *= 2
-        assert search is not None
-        if search.count >= k:
-            return search.centers
-        t2 /= 2
+        if len(rows) >= k:
+            return take(points, rows)
+        t2 = max(t2 / 2, smallest_threshold(measure) / 2)
 
 
 def _step(
@@ -102,7 +102,7 @@ def _settled(measure: Measure, points: Points, weights: Floats, centers: Points)
         sizes, moved, distances = _step(measure, points, weights, centers)
         if not sizes.all():
             kept = np.delete(np.arange(len(sizes)), sizes.argmin())
-            centers = stack([take(centers, kept), take(points, distances.argmax(keepdims=True))])
+            centers = stack([take(centers, kept), take(points, np.array([distances.argmax()]))])
             continue
         found = Selection(
             centers, float(measure.length(distances) ** 2 @ weights), float(distances.max())

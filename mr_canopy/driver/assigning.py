@@ -7,7 +7,8 @@ from mr_canopy.core.assignment import Assigner
 from mr_canopy.core.clusters import Clusters
 from mr_canopy.core.measures import Measure
 from mr_canopy.core.moments import Moments
-from mr_canopy.driver.session import Result, Session
+from mr_canopy.driver.options import Result
+from mr_canopy.driver.session import Session
 from mr_canopy.errors import UsageError
 from mr_canopy.jobs.centroid import ZERO_VECTORS
 from mr_canopy.jobs.cluster_points import REJECTED, ClusterPointsJob
@@ -48,12 +49,13 @@ def write_points(session: Session, assigner: Assigner) -> int:
 def notice_unplaced(session: Session, zero_vectors: int, rejected: int, clusters: int) -> None:
     if zero_vectors:
         session.notice(
-            f"{zero_vectors:,} zero vector(s) have no direction, so under cosine they join no cluster (key -1)."
+            f"{zero_vectors:,} zero vector(s) have no direction, "
+            "so under cosine they join no cluster (key -1)."
         )
     if rejected:
         session.notice(
-            f"--outlierThreshold rejected {rejected:,} point(s) (key -1). It is a share of the scores of "
-            f"all {clusters:,} clusters, where an even share is {1 / clusters:.3g}."
+            f"--outlierThreshold rejected {rejected:,} point(s) (key -1). It is a share of the "
+            f"scores of all {clusters:,} clusters, where an even share is {1 / clusters:.3g}."
         )
 
 

@@ -1,22 +1,23 @@
 """`mr-canopy clusterdump`."""
 
+import os
 import sys
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import ExitStack
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import groupby
-from pathlib import Path
 from typing import Unpack
 
 import numpy as np
 
+from mr_canopy.core.assignment import check_same_dimensions
 from mr_canopy.core.clusters import Clusters
-from mr_canopy.core.points import Ints, Points, stack, take
+from mr_canopy.core.points import Floats, Ints, Points, stack, take
 from mr_canopy.driver import plotting
-from mr_canopy.driver.session import Options, PathLike, Result, Session, started
+from mr_canopy.driver.options import Options, PathLike, Result, TextSink
+from mr_canopy.driver.session import Session, started
 from mr_canopy.driver.stored import clustered_blocks, load_dictionary
-from mr_canopy.driver.trace import TextSink
 from mr_canopy.errors import UsageError
 from mr_canopy.formats.block import Block
 from mr_canopy.formats.clustered_points import CLUSTER
@@ -52,7 +53,8 @@ def clusterdump(
     form = DUMPS.get(output_format.upper())
     if form is None:
         raise UsageError(
-            f"the output format must be TEXT, CSV or JSON, not {output_format!r}; for a picture, use --plot"
+            f"the output format must be TEXT, CSV or JSON, not {output_format!r}; "
+            "for a picture, use --plot"
         )
     if min(num_words, sample_points or 0, substring or 0) < 0:
         raise UsageError("--numWords, --samplePoints and --substring cannot be negative")
@@ -61,9 +63,9 @@ def clusterdump(
         clusters, manifest, _ = session.load_clusters(input)
         terms = load_dictionary(session, dictionary) if dictionary else None
         width = clusters.centers.shape[1]
-        if terms is not None and max(terms, default=0) >= width:
+        if terms and max(terms) >= width:
             raise UsageError(
-                f"the dictionary has {max(terms) + 1:,} terms, but the clusters {width:,} dimensions"
+                f"the dictionary has more terms than the clusters' {width:,} dimensions"
             )
         dump = form(terms, num_words, substring)
         members = _Members(session, clusters, dump, sample_points, bool(plot))
@@ -77,17 +79,7 @@ def clusterdump(
             session.notice(
                 "CSV lists each cluster's points, so it needs -p to show more than the ids."
             )
-        with ExitStack() as files:
-            is_path = isinstance(output, str | Path)
-            sink = (
-                files.enter_context(
-                    files.enter_context(session.single_file(output)).open(
-                        "w", encoding="utf-8", newline=""
-                    )
-                )
-                if isinstance(output, str | Path)
-                else output or sys.stdout
-            )
+        with _opened(session, output) as sink:
             for piece in dump.pieces(clusters, members.by_cluster() if points else None):
                 sink.write(piece)
         if pictures and plot:
@@ -96,10 +88,22 @@ def clusterdump(
             )
         return DumpResult(
             clusters=clusters,
-            output=str(output) if is_path else None,
+            output=os.fspath(output) if isinstance(output, str | os.PathLike) else None,
             points=members.total,
             notices=session.notices,
         )
+
+
+@contextmanager
+def _opened(session: Session, output: PathLike | TextSink | None) -> Iterator[TextSink]:
+    if isinstance(output, str | os.PathLike):
+        with (
+            session.single_file(output) as draft,
+            draft.open("w", encoding="utf-8", newline="") as file,
+        ):
+            yield file
+    else:
+        yield output or sys.stdout
 
 
 class _Members:
@@ -114,12 +118,15 @@ class _Members:
         self._entries = session.engine.new_local_folder() / "entries"
         self._entries.touch()
         self._random = np.random.default_rng(0) if samples else None
-        self._sample = np.empty(0), clusters.centers[:0], np.empty(0, dtype=np.int64)
+        self._sample: tuple[Floats, Points, Ints] = (
+            np.empty(0),
+            clusters.centers[:0],
+            np.empty(0, dtype=np.int64),
+        )
 
     def add(self, block: Block) -> None:
         known = self._clusters.ids
-        if block.points.shape[1] != self._clusters.centers.shape[1]:
-            raise UsageError("the points and the clusters have different numbers of dimensions")
+        check_same_dimensions(block.points.shape[1], self._clusters.centers)
         ids = np.array(block.labels[CLUSTER], dtype=np.int64)
         positions = np.where(np.isin(ids, known), np.searchsorted(known, ids), -1)
         rows = np.flatnonzero(positions >= 0)

@@ -13,7 +13,8 @@ from mr_canopy.core.kmeans import stepped
 from mr_canopy.core.measures import Measure
 from mr_canopy.core.points import to_dense
 from mr_canopy.driver import kmeans, sampling
-from mr_canopy.driver.session import Inputs, MeasureOptions, PathLike, Result, Session, started
+from mr_canopy.driver.options import Inputs, MeasureOptions, PathLike, Result
+from mr_canopy.driver.session import Session, started
 from mr_canopy.errors import DataError, UsageError
 from mr_canopy.formats.cluster_records import Manifest
 from mr_canopy.formats.density_model import MODEL_NAME, StoredModel
@@ -138,11 +139,11 @@ def _by_nearest(
         old = replace(current, centers=to_dense(current.centers))
         members = replace(
             old,
-            counts=weights.any(axis=1).astype(np.int64),
+            counts=np.count_nonzero(weights, axis=1),
             centers=np.where(weights > 0, means, old.centers),
         )
         current = stepped(measure, old, members, delta)
-        if np.all(current.converged):
+        if kmeans.all_converged(current):
             break
     _notice_unclustered(session, evidence)
     return keys, evidence
@@ -151,7 +152,8 @@ def _by_nearest(
 def _notice_unclustered(session: Session, evidence: Evidence) -> None:
     if weight := evidence.weights.get(None):
         session.notice(
-            f"{weight:,.6g} point(s) are in no cluster. They are scored, but shape no cluster of the model."
+            f"{weight:,.6g} point(s) are in no cluster. "
+            "They are scored, but shape no cluster of the model."
         )
 
 
@@ -177,6 +179,7 @@ def _fitted_to_input(session: Session, stored: StoredModel) -> StoredModel:
     if layout.dimensions != dimensions or not set(model.nominal) <= set(layout.label_columns):
         nominal = f" and the nominal {', '.join(model.nominal)}" if model.nominal else ""
         raise UsageError(
-            f"the model needs {dimensions:,} numeric attributes{nominal}, but the input is {layout.describe()}"
+            f"the model needs {dimensions:,} numeric attributes{nominal}, "
+            f"but the input is {layout.describe()}"
         )
     return stored

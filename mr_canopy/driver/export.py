@@ -5,7 +5,9 @@ from dataclasses import dataclass
 from typing import Unpack
 
 from mr_canopy.driver.assigning import CLUSTERED_POINTS
-from mr_canopy.driver.session import Inputs, Options, PathLike, Result, Session, started
+from mr_canopy.driver.kmeans import MAHOUT_DELTA
+from mr_canopy.driver.options import Inputs, Options, PathLike, Result
+from mr_canopy.driver.session import Session, started
 from mr_canopy.driver.stored import load_dictionary
 from mr_canopy.driver.vectorize import DICTIONARY, VECTORS
 from mr_canopy.errors import UsageError
@@ -40,11 +42,11 @@ def export(
             session.also_reads(path)
         if not parts:
             session.list_input()
-        written = []
         with session.open_output(output, overwrite, _EXPORTED_NAMES):
-            for name, path in (parts or {"": None}).items():
-                name = _export_part(session, name, path)
-                written.append(join(str(output), name) if name else str(output))
+            names = [_export_part(session, name, path) for name, path in parts.items()]
+            if not parts:
+                _export_points(session, "", clustered=False)
+        written = [join(str(output), name) for name in names if name] or [str(output)]
         return ExportResult(written=written, **session.outcome(output))
 
 
@@ -61,32 +63,33 @@ def _parts(session: Session, path: str) -> dict[str, str]:
     return {name: join(path, name) for name in sorted(names) if re.fullmatch(wanted, name)}
 
 
-def _export_part(session: Session, name: str, path: str | None) -> str:
-    kind = "" if path is None else path.rstrip("/").rpartition("/")[2]
-    if path is None or kind in (CLUSTERED_POINTS, VECTORS):
-        if path:
-            session.list_input([path])
-        session.read(clustered=kind == CLUSTERED_POINTS)
-        with session.folder_for_tasks(name) as folder:
-            assert folder is not None
-            session.engine.storages(folder).make_folder(folder)
-            session.run(ExportJob, folder)
+def _export_part(session: Session, name: str, path: str) -> str:
+    kind = path.rstrip("/").rpartition("/")[2]
+    if kind in (CLUSTERED_POINTS, VECTORS):
+        session.list_input([path])
+        _export_points(session, name, clustered=kind == CLUSTERED_POINTS)
     elif name == DICTIONARY:
-        name += ".file-0"
-        (session.output.local / name).write_bytes(
-            dictionary_seqfile(load_dictionary(session, path))
-        )
+        name, terms = f"{name}.file-0", load_dictionary(session, path)
+        (session.output.local / name).write_bytes(dictionary_seqfile(terms))
     else:
-        clusters, manifest, _ = session.load_clusters(path)
-        target = session.output.local / name
-        target.mkdir(exist_ok=True)
-        with (target / "part-r-00000").open("wb") as file:
-            mahout_clusters.write(file, clusters, session.measure(None, manifest.measure))
-        with (target / "_policy").open("wb") as file:
-            delta = (
-                None
-                if clusters.converged is None
-                else manifest.settings.get("convergenceDelta", 0.5)
-            )
-            mahout_clusters.write_policy(file, delta)
+        _export_clusters(session, name, path)
     return name
+
+
+def _export_points(session: Session, name: str, clustered: bool) -> None:
+    session.read(clustered=clustered)
+    with session.folder_for_tasks(name) as folder:
+        assert folder is not None
+        session.engine.storages(folder).make_folder(folder)
+        session.run(ExportJob, folder)
+
+
+def _export_clusters(session: Session, name: str, path: str) -> None:
+    clusters, manifest, _ = session.load_clusters(path)
+    target = session.output.local / name
+    target.mkdir(exist_ok=True)
+    with (target / "part-r-00000").open("wb") as file:
+        mahout_clusters.write(file, clusters, session.measure(None, manifest.measure))
+    delta = manifest.settings.get("convergenceDelta", MAHOUT_DELTA)
+    with (target / "_policy").open("wb") as file:
+        mahout_clusters.write_policy(file, None if clusters.converged is None else delta)

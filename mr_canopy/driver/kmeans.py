@@ -7,15 +7,19 @@ from typing import Unpack
 
 import numpy as np
 
-from mr_canopy.core.assignment import Assigner, check_outlier_threshold
+from mr_canopy.core.assignment import Assigner, check_outlier_threshold, check_same_dimensions
 from mr_canopy.core.clusters import Clusters
 from mr_canopy.core.kmeans import stepped
-from mr_canopy.core.measures import Measure
+from mr_canopy.core.measures import Measure, short_name
 from mr_canopy.core.points import like
 from mr_canopy.driver import assigning, sampling
 from mr_canopy.driver.assigning import CLUSTERED_POINTS, ClusteringResult
-from mr_canopy.driver.session import Inputs, MeasureOptions, PathLike, Session, started
+from mr_canopy.driver.options import Inputs, MeasureOptions, PathLike
+from mr_canopy.driver.session import Session, started
 from mr_canopy.errors import UsageError
+from mr_canopy.formats.cluster_records import Manifest
+from mr_canopy.formats.layout import Layout
+from mr_canopy.jobs.spill import spilled
 from mr_canopy.storage import join
 
 log = logging.getLogger(__name__)
@@ -64,39 +68,16 @@ def kmeans(
         session.list_input()
         with session.open_output(output, overwrite):
             layout = session.read(stored and stored.manifest).layout
+            chosen.check_dimensions(layout.dimensions)
             if stored:
-                Assigner(chosen, stored.clusters.ids, stored.clusters.centers).check_dimensions(
-                    layout.dimensions
-                )
-                centers, radii = (
-                    like(part, layout.no_points())
-                    for part in (stored.clusters.centers, stored.clusters.radii)
-                )
-                current, delta = (
-                    Clusters(stored.clusters.ids, stored.clusters.counts, centers, radii),
-                    MAHOUT_DELTA,
-                )
+                start, delta = _spelled_as_input(stored.clusters, layout), MAHOUT_DELTA
             else:
-                chosen.check_dimensions(layout.dimensions)
-                current, delta = seeded(session, chosen, k or 1, seed)
+                start, delta = seeded(session, chosen, k or 1, seed)
             delta = delta if convergence_delta is None else convergence_delta
             manifest = session.manifest(chosen, {}, algorithm="kmeans", convergenceDelta=delta)
-            current = replace(current, converged=np.zeros(len(current), dtype=bool))
-            most, iterations, converged = max_iter or ITERATIONS_WITH_K, 0, False
-            while iterations < most and not converged:
-                session.write_clusters(f"clusters-{iterations}", current, manifest)
-                members, zero_vectors, _ = assigning.assign(
-                    session, Assigner(chosen, current.ids, current.centers), writes=False
-                )
-                current = stepped(chosen, current, Clusters.of(members, len(current)), delta)
-                settled = int(np.sum(current.converged))
-                iterations, converged = iterations + 1, settled == len(current)
-                log.info(
-                    "Iteration %d: %d of %d clusters have converged",
-                    iterations,
-                    settled,
-                    len(current),
-                )
+            current, iterations, zero_vectors = _iterate(
+                session, chosen, start, delta, max_iter or ITERATIONS_WITH_K, manifest
+            )
             final = f"clusters-{iterations}-final"
             session.write_clusters(final, current, manifest)
             assigner = Assigner(chosen, current.ids, current.centers, outlier_threshold)
@@ -114,10 +95,41 @@ def kmeans(
             zero_vectors=zero_vectors,
             rejected=rejected,
             iterations=iterations,
-            converged=converged,
+            converged=all_converged(current),
             convergence_delta=delta,
             **session.outcome(output),
         )
+
+
+def all_converged(clusters: Clusters) -> bool:
+    return clusters.converged is not None and bool(clusters.converged.all())
+
+
+def _iterate(
+    session: Session, measure: Measure, start: Clusters, delta: float, most: int, manifest: Manifest
+) -> tuple[Clusters, int, int]:
+    """The last clusters, the number of iterations and that of zero vectors. Writes the others."""
+    current, dataset = replace(start, converged=np.zeros(len(start), dtype=bool)), session.dataset
+    done = zero_vectors = 0
+    while done < most and not all_converged(current):
+        session.write_clusters(f"clusters-{done}", current, manifest)
+        if done == 1 and most > 4:
+            session.dataset = spilled(session.engine, dataset)
+        assigner = Assigner(measure, current.ids, current.centers)
+        members, zero_vectors, _ = assigning.assign(session, assigner, writes=False)
+        current = stepped(measure, current, Clusters.of(members, len(current)), delta)
+        done += 1
+        settled = np.count_nonzero(np.asarray(current.converged))
+        log.info("Iteration %d: %d of %d clusters have converged", done, settled, len(current))
+    session.dataset = dataset
+    return current, done, zero_vectors
+
+
+def _spelled_as_input(clusters: Clusters, layout: Layout) -> Clusters:
+    check_same_dimensions(layout.dimensions, clusters.centers)
+    model = layout.no_points()
+    centers, radii = like(clusters.centers, model), like(clusters.radii, model)
+    return Clusters(clusters.ids, clusters.counts, centers, radii)
 
 
 def seeded(session: Session, measure: Measure, k: int, seed: int) -> tuple[Clusters, float]:
@@ -132,15 +144,9 @@ def measure_of_clusters(
     session: Session, named: str | Measure | None, stored: Measure | None
 ) -> Measure:
     """As in Mahout, clusters bring their own measure, whatever -dm says."""
-    chosen = session.measure(named, stored)
-    if stored and chosen.name == stored.name and stored.parameter is None:
-        return stored
-    if stored and chosen.name != stored.name:
-        session.notice(
-            f"The clusters were made with {stored} distance, so that is used and not {chosen}."
-        )
-        return session.measure(stored)
-    return chosen
+    if stored and named and (name := short_name(named)) != stored.name:
+        session.notice(f"The clusters were made with {stored} distance, which overrides {name}.")
+    return session.measure(None if stored else named, stored)
 
 
 def _check(

@@ -4,7 +4,8 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from mr_canopy.driver.session import PathLike, Session
+from mr_canopy.driver.options import PathLike
+from mr_canopy.driver.session import Session
 from mr_canopy.errors import UsageError
 
 _KINDS = (".png", ".svg", ".pdf", ".jpg", ".jpeg")

@@ -2,12 +2,13 @@
 
 import numpy as np
 
-from mr_canopy.core import selection, suggestion
+from mr_canopy.core import coverage, selection
+from mr_canopy.core.limits import too_small
 from mr_canopy.core.measures import Measure
 from mr_canopy.core.points import Floats, Points, stack, stored_values, to_dense, values_per_row
 from mr_canopy.core.sampling import SAMPLE_ROWS, SAMPLE_VALUES, Sample
 from mr_canopy.core.search import Search
-from mr_canopy.core.seeds import too_small
+from mr_canopy.core.thresholds import smallest_threshold
 from mr_canopy.driver.session import Session
 from mr_canopy.errors import DataError, TooManyCanopiesError, UsageError
 from mr_canopy.jobs.centroid import CanopySettings
@@ -42,8 +43,8 @@ def pick_centers(session: Session, measure: Measure, k: int, seed: int = 0) -> t
         settings = _settings(session, measure, seed, rows)._replace(beyond=(centers, distance))
         return session.run(SampleJob, settings).summary
 
-    floor, extra = suggestion.smallest_threshold(measure), sample
-    while (apart := suggestion.count_seeds(measure, points, floor, k)) < k:
+    floor, extra = smallest_threshold(measure), sample
+    while (apart := coverage.count_seeds(measure, points, floor, k)) < k:
         if extra.is_complete:
             raise UsageError(
                 f"-k {k} asks for more clusters than the data has points at a distance above 0 "
@@ -72,25 +73,20 @@ def refuse_if_doomed(session: Session, settings: CanopySettings) -> None:
     """Unlike the start of a split, a sample from all the input cannot be fooled by its order."""
     sample = draw(session, settings.measure)
     t2 = max(settings.thresholds.t2, settings.merge_thresholds.t2)
-    expected = suggestion.expected_canopies(settings.measure, sample, t2)
+    expected = coverage.Cover.of(settings.measure, sample, t2).level(sample).canopies
     most = settings.limit.count(values_per_row(sample.points))
     if expected > 1.25 * most:
         raise TooManyCanopiesError(
-            f"a sample points to about {expected:,} canopies, more than the limit of {most:,}: {too_small(t2)}"
+            f"a sample points to about {expected:,} canopies, "
+            f"more than the limit of {most:,}: {too_small(t2)}"
         )
 
 
 def _settings(session: Session, measure: Measure, seed: int, rows: int) -> SampleSettings:
-    layout = session.dataset.layout
-    fewest = max(
-        min(_FEWEST_ROWS, 4 * SAMPLE_VALUES // layout.dimensions),
-        rows // _ROWS_PER_CENTER * 3 * (rows > SAMPLE_ROWS),
-    )
-    values = (
-        SAMPLE_VALUES * rows // SAMPLE_ROWS
-        if layout.sparse
-        else max(SAMPLE_VALUES, fewest * layout.dimensions)
-    )
+    """Wide points get more room than usual, so that enough of them fit."""
+    layout, values = session.dataset.layout, SAMPLE_VALUES * rows // SAMPLE_ROWS
+    if not layout.sparse:
+        values = max(values, min(_FEWEST_ROWS * layout.dimensions, 4 * SAMPLE_VALUES))
     return SampleSettings(measure, rows, seed, values)
 
 

@@ -4,7 +4,8 @@ import os
 import re
 from collections.abc import Iterator
 
-from mr_canopy.driver.session import PathLike, Session
+from mr_canopy.driver.options import PathLike
+from mr_canopy.driver.session import Session
 from mr_canopy.errors import UsageError
 from mr_canopy.formats.block import Block
 from mr_canopy.formats.dictionary import read_dictionary

@@ -4,11 +4,12 @@ from dataclasses import dataclass
 from typing import Unpack
 
 from mr_canopy.core import suggestion
+from mr_canopy.core.coverage import Level
 from mr_canopy.core.measures import Measure
 from mr_canopy.core.sampling import SAMPLE_ROWS
-from mr_canopy.core.suggestion import Level
 from mr_canopy.driver import plotting, sampling
-from mr_canopy.driver.session import Inputs, MeasureOptions, PathLike, Result, started
+from mr_canopy.driver.options import Inputs, MeasureOptions, PathLike, Result
+from mr_canopy.driver.session import started
 
 
 @dataclass(frozen=True, kw_only=True)

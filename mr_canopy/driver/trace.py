@@ -1,14 +1,16 @@
 """`--trace`: the canopy pass a point at a time, told as it goes."""
 
 from collections.abc import Iterator
-from typing import Protocol
 
 import numpy as np
 
 from mr_canopy.core.canopy import CanopyPass
+from mr_canopy.core.limits import CanopyLimit
 from mr_canopy.core.measures import Measure
 from mr_canopy.core.points import Points, is_sparse, squares
-from mr_canopy.core.seeds import CanopyLimit, Seeds, Thresholds
+from mr_canopy.core.seeds import Seeds
+from mr_canopy.core.thresholds import Thresholds
+from mr_canopy.driver.options import TextSink
 from mr_canopy.driver.session import Session
 from mr_canopy.errors import UsageError
 from mr_canopy.jobs.centroid import CanopySettings
@@ -18,10 +20,6 @@ from mr_canopy.runners.plan import splits_of
 MAX_POINTS = 2_000
 _MAX_BYTES = 16 << 20
 _MOST_VALUES = 12
-
-
-class TextSink(Protocol):
-    def write(self, text: str, /) -> object: ...
 
 
 def write_trace(
@@ -48,7 +46,7 @@ def write_trace(
             out,
         )
         return
-    centers = []
+    centers: list[tuple[str | None, Points]] = []
     for number, (split, part) in enumerate(zip(splits, parts, strict=True)):
         title = f"Mapper {number} ({split.file.label} from byte {split.start})"
         found = _trace_pass(title, part, measure, settings.thresholds, out)
@@ -111,5 +109,6 @@ def _shown(point: Points) -> str:
 
 def _too_large() -> UsageError:
     return UsageError(
-        f"--trace is for up to {MAX_POINTS:,} points in {_MAX_BYTES >> 20} MiB; try it on the head of the input"
+        f"--trace is for up to {MAX_POINTS:,} points in {_MAX_BYTES >> 20} MiB; "
+        "try it on the head of the input"
     )

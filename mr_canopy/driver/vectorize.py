@@ -8,7 +8,8 @@ from typing import Unpack
 from mr_canopy.core.stop_words import STOP_WORDS
 from mr_canopy.core.tfidf import Weighting
 from mr_canopy.core.tokens import tokens
-from mr_canopy.driver.session import Inputs, Options, PathLike, Result, Session, started
+from mr_canopy.driver.options import Inputs, Options, PathLike, Result
+from mr_canopy.driver.session import Session, started
 from mr_canopy.errors import DataError, UsageError
 from mr_canopy.formats.dictionary import dictionary_records
 from mr_canopy.jobs.text import (

@@ -11,8 +11,10 @@ from dataclasses import dataclass
 
 from mr_canopy.core.canopy import CanopyMerge, CanopyPass
 from mr_canopy.core.clusters import Clusters
+from mr_canopy.core.limits import CanopyLimit
 from mr_canopy.core.measures import Measure
-from mr_canopy.core.seeds import CanopyLimit, Seeds, Thresholds
+from mr_canopy.core.seeds import Seeds
+from mr_canopy.core.thresholds import Thresholds
 from mr_canopy.errors import UsageError
 from mr_canopy.formats.cluster_records import centroid_records, cluster_records, read_clusters
 from mr_canopy.jobs import flags
@@ -29,22 +31,24 @@ class CanopySettings:
     measure: Measure
     thresholds: Thresholds
     merge_thresholds: Thresholds
-    cluster_filter: int = 0
-    limit: CanopyLimit = CanopyLimit()
+    cluster_filter: int
+    limit: CanopyLimit
 
     @classmethod
     def checked(
-        cls, measure: Measure, t1: float, t2: float, t3: float | None, t4: float | None,
-        cluster_filter: int | None, max_canopies: int | None,
-    ) -> "CanopySettings":  # fmt: skip
+        cls,
+        measure: Measure,
+        thresholds: Thresholds,
+        t3: float | None,
+        t4: float | None,
+        cluster_filter: int | None,
+        max_canopies: int | None,
+    ) -> "CanopySettings":
         if (cluster_filter or 0) < 0:
             raise UsageError(f"--clusterFilter cannot be negative: {cluster_filter}")
-        names = (
-            "T3" + ", which defaults to T1," * (t3 is None),
-            "T4" + ", which defaults to T2," * (t4 is None),
-        )
-        thresholds = Thresholds.checked(t1, t2)
-        merging = Thresholds.checked(t1 if t3 is None else t3, t2 if t4 is None else t4, names)
+        outer = ("T3, which defaults to T1,", thresholds.t1) if t3 is None else ("T3", t3)
+        inner = ("T4, which defaults to T2,", thresholds.t2) if t4 is None else ("T4", t4)
+        merging = Thresholds.checked(outer[1], inner[1], (outer[0], inner[0]))
         return cls(measure, thresholds, merging, cluster_filter or 0, CanopyLimit(max_canopies))
 
 
@@ -64,7 +68,7 @@ class CentroidJob(StandaloneJob[CanopySettings, Clusters | None]):
         given = self.options
         if given.t1 is None or given.t2 is None:
             raise UsageError("--t1 and --t2 are required; `mr-canopy suggest` proposes them")
-        thresholds = (given.t1, given.t2, given.t3, given.t4)
+        thresholds = (Thresholds.checked(given.t1, given.t2), given.t3, given.t4)
         return CanopySettings.checked(
             self.measure_from_flags(), *thresholds, given.cluster_filter, given.max_canopies
         )

@@ -46,7 +46,8 @@ def add_outlier_flag(group: Any) -> None:
 
 def add_measure_flags(group: Any, default: str = "squaredeuclidean") -> None:
     group.add_argument(
-        "-dm", "--distanceMeasure", "--distance-measure", "--measure", dest="measure", metavar="NAME",
+        "-dm", "--distanceMeasure", "--distance-measure", "--measure",
+        dest="measure", metavar="NAME",
         help=f"{', '.join(MEASURES)}; a Mahout class name; or your own function as module:name "
         f"(default: {default})",
     )  # fmt: skip

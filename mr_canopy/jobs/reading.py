@@ -1,5 +1,6 @@
 """A task's input: its splits, each as a stream of decoded blocks."""
 
+import os
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -14,7 +15,7 @@ from mr_canopy.formats.lines import LineReader
 from mr_canopy.formats.splits import Split, decompressed
 from mr_canopy.runners.plan import BYTES_READ, POINTS, SKIPPED, WEIGHTED, BadRecordError, Tally
 from mr_canopy.runners.workers import in_threads
-from mr_canopy.storage import Storages
+from mr_canopy.storage import Storages, is_remote
 
 Result = TypeVar("Result")
 Counting = Callable[[str, int], None]
@@ -36,8 +37,8 @@ class TaskInput:
     def stored(self, splits: list[Split]) -> Iterator["SplitReader"]:
         """Splits that the task reads for itself, from copies if they are remote."""
         paths = list(dict.fromkeys(split.file.path for split in splits))
-        with tempfile.TemporaryDirectory(prefix="mr_canopy-") as folder:
-            copies = dict(zip(paths, Storages()(paths[0]).fetch(paths, Path(folder)), strict=True))
+        with _on_this_disk(paths) as fetched:
+            copies = dict(zip(paths, fetched, strict=True))
             for split in splits:
                 yield SplitReader(self, split, self._chunks(split, copies[split.file.path]))
 
@@ -94,6 +95,16 @@ class SplitReader:
 
 def map_blocks(splits: Iterator[SplitReader], work: Callable[[Block], Result]) -> Iterator[Result]:
     return chain.from_iterable(split.map(work) for split in splits)
+
+
+@contextmanager
+def _on_this_disk(paths: list[str]) -> Iterator[list[Path]]:
+    if not is_remote(paths[0]):
+        yield list(map(Path, paths))
+        return
+    # A task's working folder is on the cluster's large disks, and is cleared if the task is killed.
+    with tempfile.TemporaryDirectory(dir=os.getcwd()) as folder:
+        yield Storages()(paths[0]).fetch(paths, Path(folder))
 
 
 @contextmanager

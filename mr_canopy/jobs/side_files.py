@@ -3,6 +3,7 @@
 import io
 import os
 import re
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -87,10 +88,8 @@ def load_clusters(storages: Storages, path: str, scratch: Path) -> StoredCluster
             whole = replace(whole, radii=Clusters.at(whole.centers).radii)
         manifest = Manifest(measure, whole.centers.shape[1])
         home = folder.rpartition("/")[0] or "." if parts[0].path == folder else folder
-        try:
+        with suppress(FileNotFoundError):
             manifest = Manifest.decode(storage.read(join(home, MANIFEST_NAME)))
-        except FileNotFoundError:
-            pass
     return StoredClusters(whole, manifest, folder)
 
 

@@ -29,7 +29,7 @@ class Client:
     def run(
         self, command: Sequence[str], env: Mapping[str, str], hadoop: Sequence[str] = ()
     ) -> int:
-        """Gives the exit status. `hadoop` is the command that can kill the job, if it is Hadoop's."""
+        """Gives the exit status. `hadoop` is the command that can kill a Hadoop job."""
         try:
             # In a session of its own it is spared Ctrl-C, and lives to tell us the job's id.
             process = subprocess.Popen(

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from itertools import takewhile
 
 from mr_canopy.errors import DataError
 from mr_canopy.formats.layout import LineLayout
@@ -65,5 +66,7 @@ def _endings(files: Sequence[InputFile]) -> list[str]:
     """The paths less their common folder, since Hadoop spells the start of a URI its own way."""
     if len(files) == 1:
         return [""]
-    shared = os.path.commonprefix([file.path for file in files]).rfind("/")
-    return [file.path[shared:] for file in files]
+    parts = [file.path.split("/") for file in files]
+    alike = (len(set(level)) == 1 for level in zip(*parts, strict=False))
+    shared = sum(takewhile(bool, alike))
+    return ["/" + "/".join(own[shared:]) for own in parts]

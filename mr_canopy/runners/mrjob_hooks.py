@@ -28,7 +28,11 @@ logging.getLogger("mrjob").addHandler(logging.NullHandler())  # or it nags about
 
 def configured_options(job: MRJob, alias: str) -> dict[str, Any]:
     """The runner's options that are set, in mrjob.conf or among the job's arguments."""
-    sources = [options for _, options in load_opts_from_mrjob_confs(alias, job.options.conf_paths)]
+    try:
+        confs = load_opts_from_mrjob_confs(alias, job.options.conf_paths)
+    except Exception as error:  # whatever its YAML or JSON parser raises
+        raise UsageError(f"cannot read the mrjob config: {' '.join(str(error).split())}") from None
+    sources = [options for _, options in confs]
     combined = combine_opts(_combiners(_RUNNER_OPTS), *sources, command_line_options(job))
     return {name: value for name, value in combined.items() if value}
 

@@ -17,7 +17,7 @@ from typing import Any
 def main(job: dict[str, Any]) -> None:
     from pyspark import SparkContext
 
-    context = SparkContext(appName=job["name"])
+    context: Any = SparkContext(appName=job["name"])
     for path in job["files"]:
         context.addFile(path)
     for path in job["archives"]:

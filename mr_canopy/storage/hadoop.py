@@ -14,11 +14,11 @@ from typing import IO
 from urllib.parse import quote
 
 from mr_canopy.errors import UsageError
-from mr_canopy.storage.base import Entry, Storage, StorageError, is_hidden, is_remote
+from mr_canopy.storage.base import Entry, Storage, StorageError, is_hidden
 
 _GLOB_MARKS = re.compile(r"[\\*?\[\]{}]")
 _LISTING = re.compile(r"([-d])\S+ +\S+ +.*? (\d+) \d{4}-\d\d-\d\d \d\d:\d\d (.+)")
-_ROOT = re.compile(r"[^/]*//[^/]*")
+_ROOT = re.compile(r"^[^/]+//[^/]*")
 _HOMES = ("HADOOP_HOME", "HADOOP_COMMON_HOME", "HADOOP_PREFIX")
 _PATHS_AT_ONCE = 500
 
@@ -49,7 +49,7 @@ class HadoopStorage(Storage):
 
     def files(self, path: str) -> list[Entry] | None:
         listing = self._list(path, "-R", escaped(path))
-        return listing and [entry for is_file, entry in listing if is_file]
+        return None if listing is None else [entry for is_file, entry in listing if is_file]
 
     def glob(self, pattern: str) -> list[Entry]:
         depth = pattern.count("/")
@@ -65,10 +65,13 @@ class HadoopStorage(Storage):
 
     @contextmanager
     def open(self, path: str) -> Iterator[IO[bytes]]:
-        with tempfile.TemporaryFile() as complaints, subprocess.Popen(
-            [*self.command, "fs", "-cat", escaped(path)],
-            stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=complaints, env=java_environment(),
-        ) as process:  # fmt: skip
+        command, env = [*self.command, "fs", "-cat", escaped(path)], java_environment()
+        with (
+            tempfile.TemporaryFile() as complaints,
+            subprocess.Popen(
+                command, stdout=subprocess.PIPE, stderr=complaints, env=env
+            ) as process,
+        ):
             assert process.stdout is not None
             try:
                 yield process.stdout
@@ -109,8 +112,8 @@ class HadoopStorage(Storage):
             self._run(*move, *map(escaped, paths), escaped(folder))
 
     def resolved(self, path: str) -> str:
-        # With or without its host, a path may name the same file. Assuming so errs on the safe side.
-        place = os.path.normpath(_ROOT.sub("", path, count=1))
+        # With or without its host, a path may name the same file. It is safer to assume so.
+        place = os.path.normpath(_ROOT.sub("", path))
         return f"hdfs://{place}" if path.startswith("hdfs:") else path
 
     def check_writable(self, folder: str) -> None:
@@ -126,16 +129,11 @@ class HadoopStorage(Storage):
             return None
         root = _ROOT.match(path)
         assert root is not None
-        rows = filter(None, map(_LISTING.fullmatch, listing.split("\n")))
+        rows = (row.groups() for line in listing.split("\n") if (row := _LISTING.fullmatch(line)))
+        # Hadoop spells the start of a path its own way, and callers expect theirs.
         return [
-            (
-                row[1] == "-",
-                Entry(
-                    root[0] + (_ROOT.sub("", row[3], count=1) if is_remote(row[3]) else row[3]),
-                    int(row[2]),
-                ),
-            )
-            for row in rows
+            (kind == "-", Entry(root[0] + _ROOT.sub("", place), int(size)))
+            for kind, size, place in rows
         ]
 
     def _run(self, *arguments: str, content: bytes = b"") -> bytes:

@@ -6,6 +6,7 @@ finishes the swap before doing anything else.
 """
 
 import json
+import logging
 import os
 import re
 from collections.abc import Iterable, Iterator
@@ -14,6 +15,8 @@ from pathlib import Path
 
 from mr_canopy.errors import UsageError
 from mr_canopy.storage.base import Storage, is_remote, join
+
+log = logging.getLogger(__name__)
 
 RESULT_NAMES = (
     r"clusters-.*|clusteredPoints|scoredPoints|density-model\.json|tfidf-vectors|dictionary"
@@ -49,27 +52,15 @@ def replacing(
 ) -> Iterator[Output]:
     """Give an `Output`, and make it the folder's result if the block ends without an error."""
     storage.check_writable(folder)
-    work = join(folder, _WORK)
     with _locked(storage, folder):
+        if not overwrite and (existing := _results(storage, folder, replaces)):
+            raise UsageError(
+                f"{folder} already holds a result ({existing[0]}); pass -ow to replace it"
+            )
         output = Output(storage, folder, scratch, replaces)
-        try:
-            existing = [] if overwrite else _results(storage, folder, replaces)
-            if existing:
-                raise UsageError(
-                    f"{folder} already holds a result ({existing[0]}); pass -ow to replace it"
-                )
-            output.local.mkdir(parents=True)
-            yield output
-        except BaseException:
-            storage.remove([work])
-            raise
-        try:
-            output.commit()
-        except BaseException:
-            _recover(storage, folder)
-            storage.remove([work])
-            raise
-        storage.remove([join(work, _JOURNAL), work])
+        output.local.mkdir(parents=True)
+        yield output
+        output.commit()
 
 
 def check_inputs_survive(
@@ -93,14 +84,26 @@ def finish_interrupted_swap(storage: Storage, path: str) -> None:
     folder = inside[1] if inside else path
     if folder and _JOURNAL in storage.names(join(folder, _WORK)):
         with _locked(storage, folder):
-            storage.remove([join(folder, _WORK)])
+            log.info("Finished replacing the result in %s, which a run had left half done", folder)
 
 
 @contextmanager
 def _locked(storage: Storage, folder: str) -> Iterator[None]:
-    with storage.lock(folder, join(folder, _WORK, _LOCK)):
-        _recover(storage, folder)
-        yield
+    """Hold the folder, with no swap half done before or after, and no work left behind."""
+    work = join(folder, _WORK)
+    with storage.lock(folder, join(work, _LOCK)):
+        try:
+            _recover(storage, folder)
+            yield
+        except BaseException:
+            try:
+                _recover(storage, folder)
+            except BaseException:
+                storage.remove([join(work, _LOCK)])  # the journal must stay, for the next run
+                raise
+            storage.remove([work])
+            raise
+        storage.remove([join(work, _JOURNAL), work])
 
 
 def _recover(storage: Storage, folder: str) -> None:

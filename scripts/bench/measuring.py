@@ -84,7 +84,7 @@ class Bench:
         return self.time(sys.executable, HERE / script, *arguments)
 
     def check(self, rows: int, metric: str, counts_nearest: bool = True) -> int:
-        """Every point is there once, and a sample is with its nearest centre. Gives the clusters."""
+        """Check the counts, and the nearest centres of a sample. Gives the number of clusters."""
         [part] = self.out.glob("clusters-*-final/part-*")
         clusters = [
             orjson.loads(line.partition(b"\t")[2]) for line in part.read_bytes().splitlines()

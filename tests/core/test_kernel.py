@@ -7,11 +7,13 @@ import pytest
 
 from mr_canopy.core import classic
 from mr_canopy.core.canopy import CanopyPass
+from mr_canopy.core.limits import CanopyLimit
 from mr_canopy.core.points import slices
 from mr_canopy.core.screens import screens_for
 from mr_canopy.core.screens.tree import Tree
 from mr_canopy.core.search import Search
-from mr_canopy.core.seeds import CanopyLimit, Seeds, Thresholds
+from mr_canopy.core.seeds import Seeds
+from mr_canopy.core.thresholds import Thresholds
 from tests import obvious
 from tests.core.cases import KINDS, awkward_points, first_columns, spelled, thresholds_on_distances
 

@@ -1,0 +1,29 @@
+"""Signs, in a finished run, that the thresholds do not suit the data, each with its cure."""
+
+from collections.abc import Iterator
+
+from mr_canopy.driver.finding import Found
+from mr_canopy.jobs.centroid import CanopySettings
+
+
+def advice(settings: CanopySettings, found: Found, points: int) -> Iterator[str]:
+    measure, t2, count = settings.measure, settings.thresholds.t2, len(found.clusters)
+    if t2 > measure.ceiling or (t2 > 1 and measure.ceiling <= 2 and count == 1):
+        yield (
+            f"T2 {t2:g} exceeds what {measure} distance can reach (at most {measure.ceiling:.3g}, "
+            "and 1 without negative values), so all points share one canopy. Lower T2 to below 1."
+        )
+    if points >= 10 and count >= 0.8 * (points - found.zero_vectors) > 0:
+        yield (
+            f"Nearly every point is its own canopy ({count:,} of {points:,}). "
+            "Raise T2; `mr-canopy suggest` proposes one."
+        )
+    each = (found.mapper_canopies or 0) / (found.splits or 1)
+    if 2 * count < each:
+        yield (
+            f"The merge collapsed most canopies, from {each:,.0f} a split to {count:,} in all, "
+            "since centres lie closer together than seeds. To keep more, lower --t3 and --t4, "
+            "or use --algorithm classic."
+        )
+    if count and found.clusters.counts.max() <= settings.cluster_filter:
+        yield f"No canopy has more than {settings.cluster_filter} points. Lower -cf to keep some."

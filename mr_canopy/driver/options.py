@@ -1,0 +1,79 @@
+"""The keyword arguments that commands share, and the engine that they call for."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from mrjob.job import MRJob
+
+from mr_canopy.errors import UsageError
+from mr_canopy.formats.options import ReadArguments
+from mr_canopy.jobs.side_files import Numbers
+from mr_canopy.runners.engine import Engine
+from mr_canopy.storage import is_remote
+from mr_canopy.storage.base import normalised
+
+PathLike = str | os.PathLike[str]
+Inputs = PathLike | Sequence[PathLike]
+
+# How Mahout's users set the split size.
+_SPLIT_SIZE_KEYS = ("mapreduce.input.fileinputformat.split.maxsize", "mapred.max.split.size")
+
+
+class TextSink(Protocol):
+    def write(self, text: str, /) -> object: ...
+
+
+class Options(ReadArguments, total=False):
+    """What every command takes, beside the arguments about reading."""
+
+    runner: str | None  # by default Hadoop for hdfs:// paths, else this machine
+    conf_path: PathLike | None
+    jobconf: Mapping[str, str]  # Hadoop's -D settings
+    mrjob_args: Sequence[str]
+    split_size: int | None
+    env_archive: PathLike | None
+
+
+class MeasureOptions(Options, total=False):
+    exponent: float | None
+    weights: Numbers | None
+    inverse_covariance: Numbers | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Result:
+    """What every command returns, beside its own fields."""
+
+    output: str | None = None
+    points: int = 0
+    skipped: int = 0  # bad records
+    notices: list[str] = field(default_factory=list)
+
+
+def engine_for(paths: Sequence[PathLike], options: Options) -> Engine:
+    jobconf, launch = options.get("jobconf") or {}, _parsed_by_mrjob(options)
+    places = map(normalised, paths)
+    on_hadoop = any(is_remote(place) and not place.startswith("s3://") for place in places)
+    alias = options.get("runner") or launch.options.runner or ("hadoop" if on_hadoop else "local")
+    split_size = options.get("split_size")
+    for key in _SPLIT_SIZE_KEYS:
+        if split_size is None and str(jobconf.get(key)).isdecimal():
+            split_size = int(jobconf[key])
+    archive = options.get("env_archive")
+    return Engine(alias, launch, split_size, normalised(archive) if archive else None)
+
+
+def _parsed_by_mrjob(options: Options) -> MRJob:
+    settings = (options.get("jobconf") or {}).items()
+    arguments = [f"--jobconf={key}={value}" for key, value in settings]
+    if conf_path := options.get("conf_path"):
+        arguments.append(f"--conf-path={os.fspath(conf_path)}")
+    try:
+        launch = MRJob([*arguments, *options.get("mrjob_args", ())])
+    except ValueError as error:
+        raise UsageError(f"among mrjob's options, after --: {error}") from None
+    if launch.options.args or launch.options.output_dir:
+        raise UsageError("paths go with -i and -o, not among mrjob's options after --")
+    return launch

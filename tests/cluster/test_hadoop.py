@@ -1,0 +1,251 @@
+import gzip
+import json
+import os
+import re
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from mr_canopy import CentroidJob
+from tests.cluster.helpers import assert_same_result, fetched, hadoop
+from tests.helpers import (
+    ROOT,
+    SAMPLES,
+    SHARED,
+    blobs,
+    clusters_in,
+    needs_shared,
+    points_in,
+    records,
+    snapshot,
+    write_points,
+)
+
+pytestmark = pytest.mark.cluster
+
+# Clouds that touch, so that any change of splits or order would show in the canopies.
+POINTS = blobs(8, 250, 3, box=6)
+CANOPY = "canopy -dm euclidean -t1 4 -t2 3 -t3 2 -t4 1.5 -cl"
+EXAMPLE = "canopy -t1 30.2 -t2 5.3 -dm manhattan"
+
+
+def write_json(folder):
+    write_points(folder / "points.jsonl", POINTS)
+
+
+def write_tables(folder):
+    for name, part in (("b.csv", POINTS[:1500]), ("a b.csv", POINTS[1500:])):
+        rows = "".join(f"{x},{y},{z},kind é{int(x)}\r\n" for x, y, z in part.tolist())
+        (folder / name).write_text("\ufeffA title\r\nx,y,z,kind\r\n" + rows)
+    (folder / "_SUCCESS").write_text("not points")
+
+
+def write_gzip(folder):
+    text = write_points(folder / "points.gz", POINTS).read_bytes()
+    (folder / "points.gz").write_bytes(gzip.compress(text[:9000]) + gzip.compress(text[9000:]))
+
+
+def write_parquet(folder):
+    pq.write_table(pa.table(dict(zip("xyz", POINTS.T, strict=True))), folder / "points.parquet")
+
+
+def write_awkward_names(folder):
+    write_points(folder / "数据 [1]*.jsonl", POINTS[:1000])
+    write_points(folder / 'it\'s, "点".jsonl', POINTS[1000:])
+
+
+@pytest.mark.parametrize(
+    ("write", "splits"),
+    [
+        (write_json, 5),
+        (write_tables, 5),
+        (write_gzip, 1),
+        (write_parquet, 3),
+        (write_awkward_names, 6),
+    ],
+)
+def test_hadoop_gives_the_result_of_inline(cli, tmp_path, hdfs, on_nodes, write, splits):
+    (tmp_path / "in").mkdir()
+    write(tmp_path / "in")
+    hadoop("fs", "-put", tmp_path / "in", hdfs)
+    cli(CANOPY, "--split-size 15000 -r inline -i in -o expected")
+    outcome = cli(CANOPY, f"--split-size 15000 -i {hdfs}/in -o '{hdfs}/结果 out'", on_nodes)
+    assert f"from {splits} split" in outcome.out
+    result = fetched(f"{hdfs}/结果 out")
+    assert_same_result(result, "expected")
+    assert sorted(os.listdir(result)) == ["clusteredPoints", "clusters-0-final"]
+
+
+def test_a_killed_task_is_retried_and_no_point_is_lost_or_doubled(
+    cli, tmp_path, hdfs, on_nodes, user_measure
+):
+    measure = user_measure(f"""
+marker = "{tmp_path}/killed-" + os.environ.get("mapreduce_job_id", "")
+if next(calls) == 100 and "mapreduce_job_id" in os.environ and not os.path.exists(marker):
+    open(marker, "w").close()
+    os.kill(os.getpid(), signal.SIGKILL)
+""")
+    hadoop("fs", "-put", write_points(tmp_path / "points", POINTS[:400]), hdfs)
+    flags = f"canopy -dm {measure} -t1 4 -t2 3 -cl --split-size 7000"
+    cli(flags, "-r inline -i points -o expected")
+    cli(flags, f"-i {hdfs}/points -o {hdfs}/out", on_nodes)
+    assert len(list(tmp_path.glob("killed-job*"))) == 3
+    assert_same_result(fetched(f"{hdfs}/out"), "expected")
+
+
+def test_a_failed_run_names_the_bad_record_and_leaves_the_earlier_result(
+    cli, tmp_path, hdfs, on_nodes
+):
+    cli(EXAMPLE, "-r inline -cl -i", SAMPLES / "example.jsonl", f"-o {hdfs}/out")
+    before = snapshot(fetched(f"{hdfs}/out"))
+    (tmp_path / "bad").write_text("[1,2]\n[3,4]\n[5,NaN]\n")
+    hadoop("fs", "-put", tmp_path / "bad", hdfs)
+    assert "pass -ow" in cli(EXAMPLE, f"-i {hdfs}/bad -o {hdfs}/out", on_nodes, fails=True).err
+    failure = cli(EXAMPLE, f"-i {hdfs}/bad -o {hdfs}/out -ow -cl", on_nodes, fails=True).err
+    assert f"{hdfs}/bad, line 3: a value is NaN" in failure
+    assert "Assigning" not in failure
+    inside = cli(EXAMPLE, f"-i {hdfs}/out/clusteredPoints -o {hdfs}/out -ow", fails=True).err
+    assert "would replace" in inside
+    assert snapshot(fetched(f"{hdfs}/out")) == before
+
+    cli(EXAMPLE, "-r inline -ow -i", SAMPLES / "example.jsonl", f"-o {hdfs}/out")
+    assert os.listdir(fetched(f"{hdfs}/out")) == ["clusters-0-final"]
+    assert '"n":7' in cli(f"clusterdump -i {hdfs}/out").out
+
+
+def test_a_missing_module_is_named_and_an_archive_cures_it(cli, tmp_path, bare_python):
+    command = (EXAMPLE, "-r hadoop -o out -i", SAMPLES / "example.jsonl")
+    failure = cli(*command, f"-- --python-bin {bare_python}", fails=True).err
+    assert re.search("cannot import (numpy|orjson).*pack-env.*--env-archive", failure)
+    subprocess.run([ROOT / "scripts" / "pack-env", "env.tar.gz"], check=True)
+    cli(*command, f"--env-archive env.tar.gz -- --python-bin {bare_python}")
+    assert [cluster["n"] for cluster in clusters_in("out")] == [7, 3]
+
+
+def test_settings_reach_every_step(cli, tmp_path, hdfs, on_nodes, user_measure):
+    measure = user_measure(f"""
+if "mapreduce_job_id" in os.environ:
+    with open("{tmp_path}/seen-" + os.environ["mapreduce_job_id"], "w") as file:
+        file.write(os.environ["my_setting"] + " " + os.environ["mapreduce_job_queuename"])
+""")
+    settings = "-Dmy.setting=on -D mapreduce.job.reduces=3 --queue default"
+    cli(
+        f"canopy {settings} -dm {measure} -t1 9 -t2 5 -cl -r hadoop -o {hdfs}/out -i",
+        SAMPLES / "example.jsonl",
+        on_nodes,
+    )
+    assert [path.read_text() for path in tmp_path.glob("seen-*")] == ["on default"] * 3
+    assert len(points_in(fetched(f"{hdfs}/out"))) == 10
+
+
+def test_ctrl_c_stops_the_job_on_the_cluster(tmp_path, hdfs, node_python, user_measure):
+    measure = user_measure(f"""
+with open("{tmp_path}/task", "w") as file:
+    file.write(os.environ["mapreduce_job_id"])
+time.sleep(300)
+""")
+    flags = f"canopy -dm {measure} -t1 9 -t2 5 -r hadoop -o {hdfs}/out -i".split()
+    command = [
+        sys.executable,
+        "-m",
+        "mr_canopy",
+        *flags,
+        SAMPLES / "example.jsonl",
+        "--",
+        "--python-bin",
+        node_python,
+    ]
+    with subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.PIPE, text=True) as driver:
+        task = tmp_path / "task"
+        while driver.poll() is None and not (task.exists() and task.read_text()):
+            time.sleep(0.2)
+        driver.send_signal(signal.SIGINT)
+        assert driver.stderr.read().endswith("interrupted\n")
+    assert driver.returncode == 130
+    status = ["yarn", "application", "-status", task.read_text().replace("job", "application")]
+    assert "Final-State : KILLED" in subprocess.run(status, capture_output=True, text=True).stdout
+    assert hadoop("fs", "-ls", f"{hdfs}/out") == ""
+
+
+def test_centroid_job_runs_alone(cli, tmp_path, hdfs, node_python):
+    hadoop("fs", "-put", write_points(tmp_path / "points", POINTS), hdfs)
+
+    def canopies(*where):
+        job = CentroidJob(["--t1", "16", "--t2", "9", "--split-size", "40000", *where])
+        with job.make_runner() as runner:
+            runner.run()
+            assert runner.counters()[0]["mr_canopy"]["points"] == len(POINTS)
+            return list(job.parse_output(runner.cat_output()))
+
+    assert canopies("-r", "hadoop", "--python-bin", str(node_python), f"{hdfs}/points") == canopies(
+        "points"
+    )
+
+
+def test_classic_kmeans_and_density_give_the_result_of_inline(cli, tmp_path, hdfs, on_nodes):
+    hadoop("fs", "-put", write_points(tmp_path / "points", POINTS), hdfs)
+    for here, runner in ((".", "-r inline"), (hdfs, on_nodes)):
+        paths = f"--split-size 40000 -i {here}/points -o {here}"
+        cli(
+            "canopy --algorithm classic -dm euclidean -t1 5 -t2 4 -cl --membership all",
+            f"{paths}/classic",
+            runner,
+        )
+        cli(f"kmeans -c {here}/classic -x 2 -cd 0 -cl", f"{paths}/kmeans", runner)
+        cli(f"density -c {here}/kmeans", f"{paths}/density", runner)
+    found = fetched(hdfs)
+    assert_same_result(found / "classic", "classic")
+    assert_same_result(found / "kmeans", "kmeans")
+    ours, theirs = (
+        json.loads(Path(place, "density/density-model.json").read_text()) for place in (found, ".")
+    )
+    assert ours["priors"] == theirs["priors"]
+    assert ours["logLikelihood"] == pytest.approx(theirs["logLikelihood"], abs=1e-9)
+    ours, theirs = (
+        {value["name"]: key for key, value in records(Path(place, "density/scoredPoints"))}
+        for place in (found, ".")
+    )
+    assert ours == theirs
+    suggested = (
+        cli("suggest --split-size 40000 -i", place, runner).out
+        for place, runner in (("points", ""), (f"{hdfs}/points", on_nodes))
+    )
+    assert len(set(suggested)) == 1
+
+
+def test_sequence_files_are_written_and_read_by_tasks(cli, tmp_path, hdfs, on_nodes):
+    hadoop("fs", "-put", write_points(tmp_path / "points", blobs(8, 2000, 3, box=6)), hdfs)
+    cli("export -i points -o vectors")
+    cli(f"export -i {hdfs}/points -o {hdfs}/vectors", on_nodes)
+    assert (
+        snapshot(fetched(f"{hdfs}/vectors"))["part-m-00000"]
+        == Path("vectors/part-m-00000").read_bytes()
+    )
+    cli(CANOPY, "--split-size 200000 -r inline -i vectors -o expected")
+    assert (
+        "from 4 splits"
+        in cli(CANOPY, f"--split-size 200000 -i {hdfs}/vectors -o {hdfs}/out", on_nodes).out
+    )
+    assert_same_result(fetched(f"{hdfs}/out"), "expected")
+
+
+@needs_shared
+def test_text_to_canopies(cli, hdfs, on_nodes):
+    texts = SHARED / "data" / "dbpedia14.jsonl.gz"
+    hadoop("fs", "-put", texts, hdfs)
+    for here, source, runner in ((".", str(texts), ""), (hdfs, f"{hdfs}/{texts.name}", on_nodes)):
+        cli(f"vectorize -i {source} -o {here}/vectors", runner)
+        cli(
+            f"canopy -dm cosine -t1 0.95 -t2 0.9 -cl -i {here}/vectors/tfidf-vectors -o {here}/out",
+            runner,
+        )
+    assert_same_result(fetched(f"{hdfs}/out"), "out")
+    ids = [json.loads(line)["id"] for line in gzip.decompress(texts.read_bytes()).splitlines()]
+    assert [point["name"] for _, point in points_in("out")] == ids
+    assert "Top Terms" in cli(f"clusterdump -i {hdfs}/out -d {hdfs}/vectors/dictionary.file-0").out

@@ -1,0 +1,115 @@
+import gzip
+import os
+import pty
+import subprocess
+import sys
+
+import pytest
+
+from mr_canopy.cli import COMMANDS, main
+from tests.helpers import SAMPLES, clusters_in, points_in, write_points
+
+EXAMPLE = SAMPLES / "example.jsonl"
+PROGRAM = [sys.executable, "-m", "mr_canopy"]
+
+
+def test_a_mahout_script_works_with_one_word_changed(cli, tmp_path):
+    (tmp_path / "texts").mkdir()
+    for at, text in enumerate(["cats purr", "cats purr a lot", "dogs bark", "dogs bark a lot"]):
+        (tmp_path / "texts" / f"{at}.txt").write_text(text)
+    cosine = "org.apache.mahout.common.distance.CosineDistanceMeasure"
+    cli("seq2sparse -i texts/ -o sparse --maxDFPercent 85 --namedVector -ow")
+    cli(
+        "canopy -Dmapred.job.name=x --input sparse/tfidf-vectors --output canopies -dm "
+        f"{cosine} --t1 0.5 --t2 0.4 --overwrite -method sequential --tempDir tmp"
+    )
+    cli(
+        f"kmeans -i sparse/tfidf-vectors/ -c canopies/clusters-0-final -o kmeans -dm {cosine} "
+        "-x 10 -cd 0.01 -ow --clustering"
+    )
+    cli(
+        "clusterdump -i kmeans/clusters-*-final -o dump -d sparse/dictionary.file-0 -dt "
+        f"sequencefile -b 100 -n 2 -dm {cosine} -sp 0 --pointsDir kmeans/clusteredPoints"
+    )
+    terms = [
+        line.split()[0] for line in (tmp_path / "dump").read_text().splitlines() if "=>" in line
+    ]
+    assert terms == ["cats", "purr", "bark", "dogs"]
+
+
+@pytest.mark.parametrize(
+    ("command", "cure"),
+    [
+        ("", "name a command"),
+        ("seqdirectory -i a -o b", "mr-canopy vectorize"),
+        ("lda", "The commands are canopy"),
+        ("canopy -i a", "-o/--output"),
+        ("canopy -i a -o b --overwite", "did you mean --overwrite?"),
+        ("canopy -i a -o b --startPhase 1", "drop it"),
+        ("canopy -i a -o b -Dnothing", "-Dkey=value"),
+        ("canopy -i a -o b -- --no-such-option", "mrjob's options"),
+        ("canopy -i a -o b --conf-path absent", "no mrjob config"),
+        ("canopy -i absent -o b", "the input absent does not exist"),
+        ("canopy -i absent* -o b", "does not exist"),
+        ("kmeans -i a -o b", "(-c), or their number (-k)"),
+    ],
+)
+def test_a_mistake_gets_one_line_with_the_cure(cli, command, cure):
+    [line] = cli(command, fails=True).err.splitlines()
+    assert cure in line
+
+
+def test_a_broken_config_is_named(cli, tmp_path):
+    (tmp_path / "conf").write_text("runners: [unclosed")
+    assert "mrjob config" in cli("canopy -o out --conf-path conf -i", EXAMPLE, fails=True).err
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_every_command_has_help(capsys, command):
+    with pytest.raises(SystemExit, match="0"):
+        main([command, "--help"])
+    assert "--input" in capsys.readouterr().out
+
+
+def test_folders_and_globs_are_read_in_order_of_name_without_markers(cli, tmp_path):
+    for name, value in (
+        ("b", 2),
+        ("a", 1),
+        ("c/d", 3),
+        ("_SUCCESS", 9),
+        (".b.crc", 9),
+        ("_logs/e", 9),
+    ):
+        write_points(tmp_path / "in" / name, [[value]])
+    (tmp_path / "in" / "empty").touch()
+    for paths in ("in", "in/*", "in/c in/b in/a in/./a", "in/a,in/b,in/c", f"file://{tmp_path}/in"):
+        cli(f"canopy -t1 1 -t2 1 -cl -o out -ow -i {paths}")
+        assert [point["vector"] for _, point in points_in("out")] == [[1], [2], [3]]
+
+
+@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+def test_standard_input(tmp_path, pack):
+    command = [*PROGRAM, "canopy", "-i", "-", "-o", tmp_path, "-t1", "9", "-t2", "9", "-cl"]
+    done = subprocess.run(
+        command, input=pack(EXAMPLE.read_bytes()), capture_output=True, check=True
+    )
+    assert [cluster["n"] for cluster in clusters_in(tmp_path)] == [7, 3]
+    assert b"\r" not in done.stderr
+
+
+def test_a_terminal_shows_progress(tmp_path):
+    screen, terminal = pty.openpty()
+    command = [*PROGRAM, "canopy", "-i", EXAMPLE, "-o", tmp_path, "-t1", "9", "-t2", "9"]
+    subprocess.run(command, stderr=terminal, stdout=subprocess.DEVNULL, check=True)
+    assert b"Finding canopies [" in os.read(screen, 10_000)
+    os.close(screen)
+    os.close(terminal)
+
+
+def test_local_tasks_can_run_in_a_python_of_their_own(cli, tmp_path):
+    """As on a cluster, with the shipped package and errors that travel back."""
+    separate = f"--split-size 150 -r local -- --python-bin {sys.executable}"
+    cli("canopy -t1 9 -t2 9 -o out -i", EXAMPLE, separate)
+    assert [cluster["n"] for cluster in clusters_in("out")] == [7, 3]
+    (tmp_path / "bad").write_text("[1]\n[2]\n[NaN]\n")
+    assert "bad, line 3" in cli("canopy -t1 9 -t2 9 -o other -i bad", separate, fails=True).err

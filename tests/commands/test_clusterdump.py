@@ -1,0 +1,142 @@
+import csv
+import io
+import json
+
+import pytest
+from matplotlib.collections import LineCollection
+
+import mr_canopy
+from mr_canopy.formats import pictures
+from tests.helpers import CONFORMANCE, SAMPLES, blobs, snapshot, write_points
+
+MAHOUTS = CONFORMANCE / "seqfile" / "canopy-output"
+
+
+@pytest.fixture
+def example(cli, tmp_path):
+    cli("canopy -dm manhattan -t1 30.2 -t2 5.3 -cl -o out -i", SAMPLES / "example.jsonl")
+    (tmp_path / "terms").write_text('"cat"\t0\n"dog"\t1\n"sun"\t2\n')
+
+
+def test_text_is_what_mahout_prints(cli):
+    assert cli(
+        "clusterdump -sp 1 -i", MAHOUTS / "clusters-0-final", "-p", MAHOUTS / "clusteredPoints"
+    ).out == (
+        '{"identifier":"C-0","r":[0.495,0.495,0.495],"c":[1.429,1.429,1.429],"n":7}\n'
+        "\tWeight : [props - optional]:  Point:\n"
+        "\t0.9554317548746518 : [distance=1.2857142857142858]: [1.0,1.0,1.0]\n"
+        '{"identifier":"C-1","r":[],"c":[17.0,17.0,17.0],"n":3}\n'
+        "\tWeight : [props - optional]:  Point:\n"
+        "\t0.9794721407624634 : [distance=0.0]: [17.0,17.0,17.0]\n"
+    )
+
+
+def test_top_terms(cli, example):
+    assert cli("clusterdump -i out/clusters-*-final -d terms -dt text -n 1 -b 20").out.splitlines()[
+        :3
+    ] == [
+        ':{"identifier":"C-0",',
+        "\tTop Terms: ",
+        "\t\tcat                                     =>  1.4285714285714286",
+    ]
+
+
+def test_json(cli, example):
+    cli("clusterdump -i out -p out/clusteredPoints -d terms -n 2 -sp 1 -of json -o dump.json")
+    with open("dump.json") as lines:
+        assert json.loads(lines.readlines()[1]) == {
+            "top_terms": [{"cat": 17.0}, {"dog": 17.0}],
+            "cluster": {
+                "identifier": "C-1",
+                "r": [],
+                "c": [{"cat": 17.0}, {"dog": 17.0}, {"sun": 17.0}],
+                "n": 3,
+            },
+            "cluster_id": 1,
+            "points": [
+                {
+                    "weight": "1.0",
+                    "vector_name": "p2",
+                    "point": [{"cat": 17.0}, {"dog": 17.0}, {"sun": 17.0}],
+                }
+            ],
+        }
+
+
+def test_csv_keeps_names_as_text(cli, tmp_path):
+    names = ["plain", "-7", "=1+1", "@SUM(A1)", " +x", 'a,"b"\nc', "\tx", "a;=b"]
+    (tmp_path / "points").write_text("".join(f"{json.dumps(name)}\t[1]\n" for name in names))
+    cli("canopy -i points -o out -t1 1 -t2 1 -cl")
+    [row] = csv.reader(io.StringIO(cli("clusterdump -i out -p out -of CSV").out))
+    assert row == ["0", "plain", "-7", "'=1+1", "'@SUM(A1)", "' +x", 'a,"b"\nc', "'\tx", "a;'=b"]
+
+
+def test_members_are_grouped_by_cluster_in_input_order(cli, tmp_path):
+    write_points(tmp_path / "points", [[row % 3 * 10] for row in range(30)] + [[99]])
+    cli("canopy -i points -o out -t1 1 -t2 1 -cl --split-size 100")
+    rows = cli("clusterdump -i out -p out -of CSV").out.splitlines()
+    assert rows == [
+        *(",".join([str(at), *(f"p{row}" for row in range(at, 30, 3))]) for at in range(3)),
+        "3,p30",
+    ]
+
+
+def test_the_output_may_not_replace_an_input(cli, example):
+    before = snapshot("out")
+    for target in ("out/clusters-0-final/part-00000", "out/clusteredPoints/part-00000", "terms"):
+        assert (
+            "would change the input"
+            in cli(f"clusterdump -i out -p out -d terms -o {target}", fails=True).err
+        )
+    assert snapshot("out") == before
+
+
+@pytest.mark.parametrize(
+    ("flags", "cause"),
+    [
+        ("-of GRAPH_ML", "--plot"),
+        ("-e", "density"),
+        ("--plot x.doc", ".png"),
+        ("-d absent", "does not exist"),
+    ],
+)
+def test_a_mistake_is_named(cli, example, flags, cause):
+    assert cause in cli("clusterdump -i out", flags, fails=True).err
+
+
+@pytest.mark.parametrize(
+    ("dimensions", "measure", "rings"),
+    [(2, "manhattan", 2), (2, "cosine", 0), (1, "euclidean", 0), (5, "euclidean", 0)],
+)
+def test_rings_are_drawn_only_where_they_are_true(
+    tmp_path, monkeypatch, dimensions, measure, rings
+):
+    figures, draw = [], pictures.clusters_picture
+    monkeypatch.setattr(
+        pictures, "clusters_picture", lambda *parts: figures.append(draw(*parts)) or figures[-1]
+    )
+    source = write_points(tmp_path / "points", blobs(3, 20, dimensions))
+    mr_canopy.canopy(
+        source,
+        tmp_path / "out",
+        t1=1 if measure == "cosine" else 9,
+        t2=0.5 if measure == "cosine" else 6,
+        measure=measure,
+        clustering=True,
+    )
+    result = mr_canopy.clusterdump(
+        tmp_path / "out", io.StringIO(), points=tmp_path / "out", plot=tmp_path / "plot.svg"
+    )
+    drawn = [part for part in figures[0].axes[0].collections if isinstance(part, LineCollection)]
+    assert len(drawn) == rings
+    for ring, threshold in zip(drawn, (9, 6), strict=False):
+        assert abs(ring.get_segments()[0] - result.clusters.centers[0]).sum(
+            axis=1
+        ) == pytest.approx(threshold)
+    assert "<svg" in (tmp_path / "plot.svg").read_text()
+
+
+def test_sparse_clusters_are_projected(cli, tmp_path):
+    cli("canopy -dm cosine -t1 0.9 -t2 0.8 -cl -o out -i", SAMPLES / "sparse.jsonl")
+    cli("clusterdump -i out -p out --plot plot.svg")
+    assert "principal component 1" in (tmp_path / "plot.svg").read_text()

@@ -1,0 +1,106 @@
+"""CentroidJob and ClusterPointsJob, run alone as any mrjob job is."""
+
+import io
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+from mr_canopy import CanopyError, CentroidJob, ClusterPointsJob
+from tests.conformance import assert_clusters_match, load_case
+from tests.helpers import SAMPLES, parsed
+
+EXAMPLE = SAMPLES / "example.jsonl"
+FLAGS = ["--t1", "30.2", "--t2", "5.3", "--distance-measure", "manhattan"]
+
+
+def task(job_class, arguments, text):
+    job = job_class(arguments).sandbox(stdin=io.BytesIO(text))
+    job.execute()
+    return job.stdout.getvalue(), job.stderr.getvalue().decode()
+
+
+def module(name, *arguments, **options):
+    command = [sys.executable, "-m", f"mr_canopy.jobs.{name}", *arguments]
+    return subprocess.run(command, capture_output=True, **options)
+
+
+def test_the_mapper_emits_centroids_with_counters_and_status():
+    output, log = task(CentroidJob, ["--mapper", *FLAGS], EXAMPLE.read_bytes())
+    assert [(key, value["n"], value["center"][0]) for key, value in parsed(output)] == [
+        ("centroid", 7, 10 / 7),
+        ("centroid", 3, 17),
+    ]
+    assert "reporter:counter:mr_canopy,points,10\n" in log
+    assert "reporter:status:" in log
+
+
+def test_the_reducer_averages_centres_evenly_but_pools_counts_and_spreads():
+    splits = [[0, 1, 2, 5], [3, 4], [90]]
+    texts = ["".join(f"[{value}]\n" for value in split).encode() for split in splits]
+    mapped = b"".join(task(CentroidJob, ["--mapper", *FLAGS], text)[0] for text in texts)
+    with_hadoops_tabs = mapped.replace(b"\n", b"\t\n")
+    output, log = task(CentroidJob, ["--reducer", "-cf", "5", *FLAGS], with_hadoops_tabs)
+    radius = pytest.approx([np.std([0, 1, 2, 5, 3, 4])])
+    assert parsed(output) == [
+        ("C-0", {"id": 0, "n": 6, "center": [2.75], "radius": radius, "merged": 2})
+    ]
+    assert "canopies filtered out,1\n" in log
+
+
+def test_tasks_take_empty_input():
+    assert [task(CentroidJob, [phase, *FLAGS], b"")[0] for phase in ("--mapper", "--reducer")] == [
+        b"",
+        b"",
+    ]
+
+
+def test_centroids_sort_by_file_name_and_offset(monkeypatch):
+    places = [("a", 75), ("a", 225), ("a b", 0), ("b", 0)]
+    lines = []
+    for name, start in places:
+        monkeypatch.setenv("mapreduce_map_input_file", f"hdfs://host/{name}")
+        monkeypatch.setenv("mapreduce_map_input_start", str(start))
+        lines += task(
+            CentroidJob,
+            ["--mapper", *FLAGS],
+            b"".join(b"[%d]\n" % (99 - 9 * at) for at in range(11)),
+        )[0].splitlines()
+    assert sorted(lines) == lines
+
+
+@pytest.mark.parametrize("runner", ["inline", "local"])
+def test_a_whole_job_gives_mahouts_canopies(runner):
+    folder, case, expected = load_case("mahout", "wine-manhattan-mr-t3t4")
+    flags = [f"--{flag}={value}" for flag, value in case.items() if flag != "method"]
+    job = CentroidJob(["-r", runner, *flags, str(folder / "input")])
+    with job.make_runner() as started:
+        started.run()
+        found = [value for _, value in job.parse_output(started.cat_output())]
+        assert started.counters()[0]["mr_canopy"]["points"] == 178
+    assert_clusters_match(found, expected["clusters"], "merged", radii=False)
+
+
+def test_both_run_as_modules_one_after_the_other(tmp_path):
+    canopies = module("centroid", *FLAGS, input=EXAMPLE.read_bytes(), check=True).stdout
+    assert [(key, value["n"]) for key, value in parsed(canopies)] == [("C-0", 7), ("C-1", 3)]
+    (tmp_path / "canopies").write_bytes(canopies)
+    flags = ["--clusters", str(tmp_path / "canopies"), *FLAGS[4:]]
+    points = module(
+        "cluster_points", *flags, "-r", "local", "--split-size", "100", EXAMPLE, check=True
+    ).stdout
+    assert [key for key, _ in parsed(points)] == [0, 0, 1] * 3 + [0]
+    assert task(ClusterPointsJob, ["--mapper", *flags], EXAMPLE.read_bytes())[0] == points
+
+
+def test_a_mistake_is_one_line():
+    done = module("centroid", "--t1", "1", "--t2", "2", EXAMPLE, text=True)
+    assert (done.returncode, len(done.stderr.splitlines())) == (1, 1)
+    assert "T1 (1) is less than T2 (2)" in done.stderr
+
+
+def test_old_parts_are_not_mixed_with_new(tmp_path):
+    (tmp_path / "part-00007").touch()
+    with pytest.raises(CanopyError, match="not empty"):
+        CentroidJob([*FLAGS, "-o", str(tmp_path), str(EXAMPLE)]).make_runner()
