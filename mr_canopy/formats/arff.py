@@ -88,7 +88,7 @@ class Arff(Delimited):
     def _dense_block(self, text: bytes) -> Block | None:
         if b"{" in text or b"}" in text or b"''" in text or not _reads_as_csv(text):
             return None
-        return super().decode_regular(text.replace(b"'", b'"'))
+        return super().decode_regular(text.replace(b", '", b",'").replace(b"'", b'"'))
 
     def _sparse_block(self, text: bytes) -> Block | None:
         """Takes rows of numbers, with at most one other column, in last place: a class."""

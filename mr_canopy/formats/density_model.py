@@ -19,33 +19,32 @@ class StoredModel(NamedTuple):
     settings: dict[str, Any]
 
     def encode(self, log_likelihood: float) -> bytes:
-        model, attributes = self.model, []
-        for cluster, (means, deviations) in enumerate(
-            zip(model.means.tolist(), model.deviations.tolist(), strict=True)
-        ):
-            normals = (
-                {"mean": mean, "stdDev": deviation}
-                for mean, deviation in zip(means, deviations, strict=True)
-            )
-            counts = {
-                name: {"counts": dict(zip(values, table[cluster].tolist(), strict=True))}
-                for name, (values, table) in model.nominal.items()
-            }
-            attributes.append(
-                [counts.get(name) or next(normals) for name in self.columns]
-                if self.columns
-                else list(normals)
-            )
+        model = self.model
         content = {
             "formatVersion": FORMAT_VERSION,
             "clusters": model.clusters,
             "columns": self.columns,
             "settings": self.settings,
             "priors": model.priors.tolist(),
-            "attributes": attributes,
+            "attributes": list(map(self._attributes, range(len(model.clusters)))),
             "logLikelihood": log_likelihood,
         }
         return orjson.dumps(content, option=orjson.OPT_APPEND_NEWLINE)
+
+    def _attributes(self, cluster: int) -> list[dict[str, Any]]:
+        """One cluster's distributions, in the order of the columns."""
+        model = self.model
+        moments = zip(
+            model.means[cluster].tolist(), model.deviations[cluster].tolist(), strict=True
+        )
+        normals = ({"mean": mean, "stdDev": deviation} for mean, deviation in moments)
+        if not self.columns:
+            return list(normals)
+        nominals = {
+            name: {"counts": dict(zip(values, counts[cluster].tolist(), strict=True))}
+            for name, (values, counts) in model.nominal.items()
+        }
+        return [nominals.get(name) or next(normals) for name in self.columns]
 
     @classmethod
     def decode(cls, text: bytes) -> "StoredModel":

@@ -36,9 +36,8 @@ class TextFiles(Layout):
         return "text, a document in each file"
 
     def chunks(self, file: IO[bytes], split: Split) -> Iterator[tuple[str, bytes]]:
-        content = file.read(
-            MAX_LINE_BYTES + 1 if split.file.is_compressed else min(split.size, MAX_LINE_BYTES + 1)
-        )
+        most = MAX_LINE_BYTES + 1
+        content = file.read(most if split.file.is_compressed else min(split.size, most))
         if len(content) > MAX_LINE_BYTES:
             raise DataError(f"it is one document of more than {MAX_LINE_BYTES >> 20} MiB")
         yield split.file.name, content

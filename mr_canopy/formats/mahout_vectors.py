@@ -13,7 +13,7 @@ from mr_canopy.formats.layout import Layout
 from mr_canopy.formats.options import ReadOptions
 from mr_canopy.formats.seqfile import Records
 from mr_canopy.formats.splits import Split
-from mr_canopy.formats.writables import DENSE, LAX, NAMED, SEQUENTIAL, Cursor, Vector
+from mr_canopy.formats.writables import ALL_FLAGS, DENSE, LAX, NAMED, SEQUENTIAL, Cursor, Vector
 
 _POINT_CLASSES = (
     writables.VECTOR,
@@ -127,11 +127,8 @@ class MahoutVectors(SeqfileLayout):
         except RecordError:
             return None
         head = values[0][: cursor.at]
-        if (
-            flags > 15
-            or size != self.dimensions
-            or {value[: cursor.at] for value in values} != {head}
-        ):
+        is_alike = {value[: cursor.at] for value in values} == {head}
+        if not is_alike or flags > ALL_FLAGS or size != self.dimensions:
             return None
         dtype = np.dtype(">f4" if flags & LAX else ">f8")
         if flags & DENSE:

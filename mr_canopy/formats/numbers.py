@@ -100,7 +100,8 @@ def ragged(rows: Sequence[bytes]) -> tuple[Floats, Ints] | None:
 
 def sparse_matrix(indices: Sequence[bytes], values: Sequence[bytes], width: int) -> Sparse | None:
     """A sparse block from each row's indices and values."""
-    if b"".join(indices).translate(None, _DIGITS + b", "):
+    all_indices = b"".join(indices)
+    if any(mark in all_indices for mark in b".eE"):  # not spelled as whole numbers
         return None
     places, entries = ragged(indices), ragged(values)
     if places is None or entries is None or not np.array_equal(places[1], entries[1]):

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from itertools import accumulate, pairwise
 from typing import IO, Any
 
 import numpy as np
@@ -45,29 +46,26 @@ class Parquet(Layout):
             if missing := set(self._needed) - set(source.schema_arrow.names):
                 raise DataError(f"it lacks the column {min(missing)!r} of the first file")
             sizes = [source.metadata.row_group(at).num_rows for at in range(source.num_row_groups)]
-            total, position = sum(sizes), 0
             start, stop = (
-                total * at // split.file.size for at in (split.start, split.start + split.size)
+                sum(sizes) * at // split.file.size for at in (split.start, split.start + split.size)
             )
-            step = max(1, self.chunk_bytes // (8 * max(1, self.dimensions)))
-            for group, size in enumerate(sizes):
-                end = position + size
-                if position < stop and end > start:
-                    for batch in source.iter_batches(
-                        step, [group], self._needed, use_threads=False
-                    ):
-                        batch.validate(full=True)
-                        if position + len(batch) > start:
-                            skipped = max(start - position, 0)
-                            yield batch.slice(skipped, stop - position - skipped)
-                        position += len(batch)
-                        if position >= stop:
-                            return
-                    if position != end:
-                        raise DataError(
-                            "a row group is shorter than the footer says; it is corrupt"
-                        )
-                position = end
+            for group, (first, end) in enumerate(pairwise(accumulate(sizes, initial=0))):
+                if first < stop and end > start:
+                    yield from self._rows(source, group, start - first, min(stop, end) - first)
+
+    def _rows(self, source: Any, group: int, start: int, stop: int) -> Iterator[Any]:
+        """Those in a range, counted from the start of a row group."""
+        step, position = max(1, self.chunk_bytes // (8 * max(1, self.dimensions))), 0
+        for batch in source.iter_batches(step, [group], self._needed, use_threads=False):
+            batch.validate(full=True)
+            if position + len(batch) > start:
+                skipped = max(start - position, 0)
+                yield batch.slice(skipped, stop - position - skipped)
+            position += len(batch)
+            if position >= stop:
+                return
+        if position < stop:
+            raise DataError("a row group is shorter than the footer says; it is corrupt")
 
     def decode(self, chunk: Any) -> Block:
         with _named_errors():

@@ -82,33 +82,41 @@ class JsonVectors(LineLayout):
         hollow = numbers.HOLE_TEXT.join(shells)
         if hollow == (numbers.HOLE_TEXT + b"\n") * count and not self._field:
             return None
-        raw = np.frombuffer(hollow, dtype=np.uint8)
-        marks = raw[raw <= ord("\n")].tobytes()
-        keyed = marks == b"\t\n" * count
-        if not keyed and marks != b"\n" * count:
-            raise ValueError
-        if keyed and not self._field and not self.sparse:  # the commonest shape, in fewer steps
+        is_keyed = _is_keyed(hollow, count)
+        if is_keyed and not self._field and not self.sparse:  # the commonest shape, in fewer steps
             keys = orjson.loads(b"[%b]" % b",".join(shells[:-1]).replace(b"\n", b" "))
-            if len(keys) != count or hollow.count(b"\t%b\n" % numbers.HOLE_TEXT) != count:
-                raise ValueError
+            _require(len(keys) == count == hollow.count(b"\t%b\n" % numbers.HOLE_TEXT))
             return _as_names(keys)
         parts = orjson.loads(b"[%b]" % hollow[:-1].replace(b"\t", b",").replace(b"\n", b","))
-        keys, vectors = (parts[0::2], parts[1::2]) if keyed else (None, parts)
+        _require(len(parts) == count * (1 + is_keyed))
+        keys, vectors = (parts[0::2], parts[1::2]) if is_keyed else (None, parts)
         if self._field:
-            if not self.sparse and b'"indices"' in hollow:
-                raise ValueError
+            # An object with "indices" of its own is a sparse vector, and holds none.
+            _require(hollow.count(b'"indices"') == count * self.sparse)
             if any(self._id_field in holder for holder in vectors):
                 keys = list(map(itemgetter(self._id_field), vectors))
             vectors = list(map(itemgetter(self._field), vectors))
         hole: Any = numbers.HOLE
         if self.sparse:
             hole = {"size": self.dimensions, "indices": hole, "values": hole}
-        if len(parts) != count * (1 + keyed) or vectors.count(hole) != count:
-            raise ValueError
+        _require(vectors.count(hole) == count)
         return keys and _as_names(keys)
 
     def _vector_of(self, value: Any) -> Any:
         return value.get(self._field) if _is_holder(value) else value
+
+
+def _is_keyed(text: bytes, count: int) -> bool:
+    """Whether each of the lines has a key. Raises if only some have."""
+    raw = np.frombuffer(text, dtype=np.uint8)
+    marks = raw[raw <= ord("\n")].tobytes()
+    _require(marks in (b"\t\n" * count, b"\n" * count))
+    return b"\t" in marks
+
+
+def _require(is_regular: bool) -> None:
+    if not is_regular:
+        raise ValueError
 
 
 def _as_names(keys: list[Any]) -> list[Any]:

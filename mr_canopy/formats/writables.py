@@ -18,6 +18,7 @@ WEIGHTED_VECTOR = f"{_CLUSTERING}.classify.WeightedVectorWritable"
 _CANOPY, _KLUSTER = f"{_CLUSTERING}.canopy.Canopy", f"{_CLUSTERING}.kmeans.Kluster"
 
 DENSE, SEQUENTIAL, NAMED, LAX = 1, 2, 4, 8
+ALL_FLAGS = DENSE | SEQUENTIAL | NAMED | LAX
 
 
 class Vector(NamedTuple):
@@ -76,7 +77,7 @@ class Cursor:
 
     def vector(self) -> Vector:
         flags, size = self.take(1)[0], self.varint()
-        if flags > 15 or not 0 < size < 2**31:
+        if flags > ALL_FLAGS or not 0 < size < 2**31:
             raise RecordError("the value is not a Mahout vector")
         dtype, indices = np.dtype(">f4" if flags & LAX else ">f8"), None
         if flags & DENSE:

@@ -55,6 +55,14 @@ def test_a_later_file_has_no_title_unless_the_first_has():
     assert not read("May\n1,2\n3,4\n", "June\n5,6\n").faults
 
 
+def test_a_line_break_far_down_in_a_quoted_field_needs_multiline_only_if_a_split_cuts_it():
+    start = "x,note\n" + "1,a\n" * 1500 + '2,"b'
+    content = start + "\nc\n" + "d" * 2000 + '"\n3,e\n'
+    assert not read(content).faults
+    assert "--multiline" in read(content, split_size=len(start)).faults[0][1]
+    assert read(content, split_size=len(start), multiline=True) == read(content)
+
+
 def test_a_row_of_units_does_not_replace_the_header():
     found = read("height,weight\nm,kg\n1.5,60\n1.7,70\n1.8,80\n")
     assert found.faults == [(2, "'m' in the column 'height' is not a number")]

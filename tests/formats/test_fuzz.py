@@ -45,7 +45,7 @@ TEXTS = {
     "spaces and quotes": ("id x k\n", '"a" 1.5 "u v"\nb 3 w\n', {}),
     "one column": ("x\n", "1\n2.5\n", {}),
     "arff": (ARFF.format("{u,'v w'}"), "1.5,2,u\n3, 4,'v w'\n", {}),
-    "arff strings": (ARFF.format("string"), "1.5,2,u\n3, 4,'v w'\n", {}),
+    "arff strings": (ARFF.format("string"), "1.5,2,u\n3, 4, 'v, w'\n", {}),
     "arff sparse": (ARFF.format("string"), "{0 1.5, 1 2,2 u}\n{1 4}\n{}\n", {}),
     "libsvm": ("", "1 1:1.5 3:2\n-1 2:4\n0\n", {"dimensions": 9}),
 }
