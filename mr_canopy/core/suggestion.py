@@ -11,12 +11,17 @@ from dataclasses import dataclass
 import numpy as np
 
 from mr_canopy.core import coverage
+from mr_canopy.core.canopy import CanopyPass
 from mr_canopy.core.coverage import Cover, Level
+from mr_canopy.core.limits import CanopyLimit
 from mr_canopy.core.measures import Measure
+from mr_canopy.core.points import take
 from mr_canopy.core.sampling import Sample
 from mr_canopy.core.search import Search
+from mr_canopy.core.seeds import Seeds
 from mr_canopy.core.thresholds import Thresholds, rounded, scaled
 
+_MOST_TRIALS, _TRIAL_WORK = 5, 50_000_000
 _FEW = 20  # so few canopies can stand apart by luck, on the sides of one cloud
 
 
@@ -36,15 +41,13 @@ def suggest(measure: Measure, sample: Sample, k: int | None = None) -> Suggestio
     plateaus = (run for run in _plateaus(levels) if _is_real(measure, sample, run))
     plateau = next(plateaus, None)
     if plateau and k is None:
-        level = _best_of(measure, sample, plateau)
-        below_the_gaps = max(plateau[0].t2, rounded(scaled(measure, level.t2, 1.02)))
-        t1 = min(Thresholds.paired(measure, None, level.t2).t1, below_the_gaps)
+        level, pair = _best_of(measure, sample, plateau)
         reason = (
             f"from T2 {plateau[-1].t2:g} to {plateau[0].t2:g} the sample falls into about "
             f"{level.groups:,} canopies that share almost no points, so T2 is wider than a cluster "
             "and narrower than the gaps between them"
         )
-        return Suggestion(t1, level.t2, level.canopies, True, reason, levels)
+        return Suggestion(pair.t1, pair.t2, level.canopies, True, reason, levels)
 
     wanted = k or round(min(math.sqrt(len(sample) / 2), 100))
     pair = Thresholds.paired(
@@ -93,15 +96,32 @@ def _is_real(measure: Measure, sample: Sample, plateau: list[Level]) -> bool:
     return bool((lengths[:, 0] > 0.8 * lengths[:, 1]).mean() < 0.015)
 
 
-def _best_of(measure: Measure, sample: Sample, plateau: list[Level]) -> Level:
-    """Well clear of the fine end, since the input has longer tails than the sample, yet fine
-    enough that the merge of mappers' canopies, whose centres lie closer than seeds, keeps them."""
+def _best_of(measure: Measure, sample: Sample, plateau: list[Level]) -> tuple[Level, Thresholds]:
+    """Start well clear of the fine end, since the input has longer tails than the sample. Go finer
+    if, in trial runs, canopies reach into their neighbours and the merge joins them."""
     fine, coarse = (float(measure.length(level.t2)) for level in (plateau[-1], plateau[0]))
     target = min(math.sqrt(fine * coarse) * 1.01, 3 * fine)
-    best = min(plateau, key=lambda level: abs(math.log(measure.length(level.t2) / target)))
-    centers = Cover.of(measure, sample, best.t2).centers(sample)
-    count = centers.shape[0]
-    for level in plateau[plateau.index(best) :]:
-        if coverage.count_seeds(measure, centers, level.t2, count) >= 0.97 * count:
-            return level
-    return plateau[-1]
+    start = min(plateau, key=lambda level: abs(math.log(measure.length(level.t2) / target)))
+    trials = []
+    for level in plateau[plateau.index(start) :][:_MOST_TRIALS]:
+        pair = Thresholds.paired(measure, None, level.t2)
+        if scaled(measure, pair.t1, 1.25) > plateau[0].t2:
+            pair = Thresholds(rounded(scaled(measure, level.t2, 1.02)), level.t2)
+        error = _trial_error(measure, sample, pair, round(level.groups / (1 - level.singletons)))
+        if error <= 0.01:
+            return level, pair
+        trials.append((error, level, pair))
+    return min(trials, key=lambda trial: trial[0])[1:]
+
+
+def _trial_error(measure: Measure, sample: Sample, pair: Thresholds, canopies: int) -> float:
+    """By what share a pass and merge miss this many canopies, over some orders of the sample."""
+    random, limit, errors = np.random.default_rng(0), CanopyLimit(len(sample)), []
+    for _ in range(min(_TRIAL_WORK // (sample.points.size * (canopies + 100)) + 1, 12)):
+        order = random.permutation(len(sample))
+        found = CanopyPass(Seeds(measure, pair, limit), sample.points)
+        found.observe(take(sample.points, order))
+        centers = found.canopies(spreads=False).centers
+        merged = coverage.count_seeds(measure, centers, pair.t2, len(sample))
+        errors.append(abs(merged - canopies) / canopies)
+    return float(np.mean(errors))

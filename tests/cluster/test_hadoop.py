@@ -3,6 +3,7 @@ import json
 import os
 import re
 import signal
+import socket
 import subprocess
 import sys
 import time
@@ -13,7 +14,9 @@ import pyarrow.parquet as pq
 import pytest
 
 from mr_canopy import CentroidJob
+from mr_canopy.storage import Storages
 from tests.cluster.helpers import assert_same_result, fetched, hadoop
+from tests.docs import run_examples
 from tests.helpers import (
     ROOT,
     SAMPLES,
@@ -66,7 +69,7 @@ def write_awkward_names(folder):
         (write_json, 5),
         (write_tables, 5),
         (write_gzip, 1),
-        (write_parquet, 3),
+        (write_parquet, 4),
         (write_awkward_names, 6),
     ],
 )
@@ -249,3 +252,21 @@ def test_text_to_canopies(cli, hdfs, on_nodes):
     ids = [json.loads(line)["id"] for line in gzip.decompress(texts.read_bytes()).splitlines()]
     assert [point["name"] for _, point in points_in("out")] == ids
     assert "Top Terms" in cli(f"clusterdump -i {hdfs}/out -d {hdfs}/vectors/dictionary.file-0").out
+
+
+def test_the_examples_in_the_docs(tmp_path):
+    assert run_examples(ROOT / "docs" / "clusters.md", tmp_path).count('"identifier"') == 5
+
+
+def test_a_second_run_is_refused_until_the_first_has_died(cli, hdfs):
+    command = (EXAMPLE, f"-r inline -o {hdfs} -i", SAMPLES / "example.jsonl")
+    with subprocess.Popen(["sleep", "300"]) as other:
+        Storages().hadoop.write(
+            f"{hdfs}/_mr_canopy/lock", f"{other.pid} {socket.gethostname()}".encode()
+        )
+        failure = cli(*command, fails=True).err
+        other.kill()
+    assert f"another run (process {other.pid}" in failure
+    cli(*command)
+    assert os.listdir(fetched(hdfs)) == ["clusters-0-final"]
+    assert "cannot create a folder with [" in cli(*command, f"-o {hdfs}/[1]", fails=True).err

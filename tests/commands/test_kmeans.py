@@ -29,12 +29,10 @@ CONTROL = SHARED / "data" / "synthetic_control.data"
 
 
 def write_seeds(path, centers):
-    path.write_text(
-        "".join(
-            f'"C-{id_}"\t{json.dumps({"id": id_, "n": 5, "center": center, "radius": [1] * len(center)})}\n'
-            for id_, center in centers.items()
-        )
-    )
+    with path.open("w") as file:
+        for id_, center in centers.items():
+            cluster = {"id": id_, "n": 5, "center": center, "radius": [1] * len(center)}
+            file.write(f'"C-{id_}"\t{json.dumps(cluster)}\n')
 
 
 @pytest.mark.parametrize("name", [name for name in MAHOUT_CASES if "kmeans" in name])

@@ -27,6 +27,10 @@ def test_without_thresholds_the_blobs_are_found(tmp_path, clusters, dimensions, 
     assert f"T2 {result.thresholds['t2']:g}" in result.notices[0]
 
 
+def test_the_merge_does_not_join_near_neighbours(tmp_path):
+    assert len(mr_canopy.canopy(SAMPLES / "plane.csv", tmp_path, measure="euclidean").clusters) == 5
+
+
 @pytest.mark.parametrize("dimensions", [1, 2, 20])
 @pytest.mark.parametrize("shape", ["uniform", "normal"])
 def test_suggest_says_when_there_is_no_structure(cli, tmp_path, dimensions, shape):

@@ -141,3 +141,22 @@ def test_classic_memberships(case):
         for row, canopy in zip(pairs.rows.tolist(), pairs.centers.tolist(), strict=True):
             members[canopy].append(row)
     assert members == expected
+
+
+@pytest.mark.parametrize("name", ["cosine", "euclidean", "manhattan"])
+@pytest.mark.parametrize("means", [False, True])
+def test_documents_with_common_rare_and_trace_terms(name, means):
+    rng = np.random.default_rng(2)
+    points = np.zeros((400, 900))
+    for row, topic in enumerate(rng.integers(60, size=400)):
+        points[row, 100 + topic * 12 + rng.choice(12, 8, replace=False)] = rng.normal(3, 1, 8)
+        points[row, rng.zipf(1.4, 6) % 900] = rng.normal(0, 1, 6)
+    points[-1, 5:] = 0  # only common terms
+    points[-1, 1] = 1
+    centers = points[:120] + means * 0.02 * points[rng.integers(400, size=(120, 4))].sum(axis=1)
+    measure, _ = obvious.measures(900)[name]
+    matrix = np.array([measure.between(np.tile(p, (120, 1)), centers) for p in points])
+    for share in (0.01, 0.02, 0.5):
+        t1, t2 = np.sort(matrix.ravel())[[int(share * matrix.size), int(share * matrix.size / 1.5)]]
+        search = Search(measure, spelled(centers, "wide"))
+        assert_search_agrees(search, spelled(points, "wide"), matrix, t1, t2)

@@ -1,0 +1,37 @@
+import re
+
+import pytest
+from mrjob.conf import load_opts_from_mrjob_conf
+
+from mr_canopy.runners import emr
+from mr_canopy.runners.mrjob_hooks import RUNNER_NAMES, runner_class
+from tests.docs import run_examples
+from tests.helpers import ROOT
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+@pytest.mark.parametrize(
+    ("page", "shows"),
+    [
+        ("README.md", "Canopies:       5"),
+        ("docs/commands.md", "planet"),
+        ("docs/thresholds.md", "Recommended"),
+        ("docs/mahout.md", "Top Terms"),
+    ],
+)
+def test_the_examples_run(tmp_path, page, shows):
+    assert shows in run_examples(ROOT / page, tmp_path)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    targets = re.findall(r"\]\((?!http)([^)#]+)", page.read_text())
+    assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_sample_config_sets_real_options_and_installs_what_tasks_import():
+    for alias in RUNNER_NAMES:
+        [(_, options)] = load_opts_from_mrjob_conf(alias, str(ROOT / "mrjob.conf"))
+        assert options.keys() <= runner_class(alias).OPT_NAMES
+        assert alias != "emr" or options["bootstrap"] == emr.bootstrap()
