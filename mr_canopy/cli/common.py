@@ -6,7 +6,7 @@ from typing import Any
 from mr_canopy.cli.parser import Parser
 from mr_canopy.driver.assigning import ClusteringResult
 from mr_canopy.driver.options import Result
-from mr_canopy.formats.cluster_records import display_names
+from mr_canopy.formats.results.cluster_records import display_names
 from mr_canopy.jobs import flags
 from mr_canopy.runners.mrjob_hooks import RUNNER_NAMES
 

@@ -3,7 +3,7 @@ import argparse
 from mr_canopy.cli import common
 from mr_canopy.cli.parser import Parser
 from mr_canopy.driver.density import SCORED_POINTS, density
-from mr_canopy.formats.density_model import MODEL_NAME
+from mr_canopy.formats.results.density_model import MODEL_NAME
 from mr_canopy.jobs import flags
 from mr_canopy.storage import join
 

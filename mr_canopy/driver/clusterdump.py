@@ -20,8 +20,8 @@ from mr_canopy.driver.session import Session, started
 from mr_canopy.driver.stored import clustered_blocks, load_dictionary
 from mr_canopy.errors import UsageError
 from mr_canopy.formats.block import Block
-from mr_canopy.formats.clustered_points import CLUSTER
-from mr_canopy.formats.dumps import DUMPS, Dump
+from mr_canopy.formats.results.clustered_points import CLUSTER
+from mr_canopy.formats.results.dumps import DUMPS, Dump
 from mr_canopy.runners.sorting import sort_lines
 
 _PLOTTED_POINTS, _PLOTTED_VALUES = 5_000, 4_000_000

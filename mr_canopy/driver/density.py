@@ -16,8 +16,8 @@ from mr_canopy.driver import kmeans, sampling
 from mr_canopy.driver.options import Inputs, MeasureOptions, PathLike, Result
 from mr_canopy.driver.session import Session, started
 from mr_canopy.errors import DataError, UsageError
-from mr_canopy.formats.cluster_records import Manifest
-from mr_canopy.formats.density_model import MODEL_NAME, StoredModel
+from mr_canopy.formats.results.density_model import MODEL_NAME, StoredModel
+from mr_canopy.formats.results.manifest import Manifest
 from mr_canopy.jobs.density import DensityFitJob, ScoreJob, ScoreSettings, Unlikely
 from mr_canopy.jobs.reading import naming
 from mr_canopy.storage import join

@@ -11,10 +11,10 @@ from mr_canopy.driver.session import Session, started
 from mr_canopy.driver.stored import load_dictionary
 from mr_canopy.driver.vectorize import DICTIONARY, VECTORS
 from mr_canopy.errors import UsageError
-from mr_canopy.formats import mahout_clusters
-from mr_canopy.formats.cluster_records import MANIFEST_NAME
-from mr_canopy.formats.density_model import MODEL_NAME
-from mr_canopy.formats.dictionary import dictionary_seqfile
+from mr_canopy.formats.mahout import mahout_clusters
+from mr_canopy.formats.results.density_model import MODEL_NAME
+from mr_canopy.formats.results.dictionary import dictionary_seqfile
+from mr_canopy.formats.results.manifest import MANIFEST_NAME
 from mr_canopy.jobs.export import ExportJob
 from mr_canopy.storage import join
 from mr_canopy.storage.base import normalised

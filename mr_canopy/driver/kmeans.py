@@ -17,8 +17,8 @@ from mr_canopy.driver.assigning import CLUSTERED_POINTS, ClusteringResult
 from mr_canopy.driver.options import Inputs, MeasureOptions, PathLike
 from mr_canopy.driver.session import Session, started
 from mr_canopy.errors import UsageError
-from mr_canopy.formats.cluster_records import Manifest
 from mr_canopy.formats.layout import Layout
+from mr_canopy.formats.results.manifest import Manifest
 from mr_canopy.jobs.spill import spilled
 from mr_canopy.storage import join
 

@@ -16,7 +16,7 @@ def prepare(path: PathLike) -> ModuleType:
     if Path(path).suffix.lower() not in _KINDS:
         raise UsageError(f"--plot takes a file name that ends in {', '.join(_KINDS)}")
     try:
-        from mr_canopy.formats import pictures
+        from mr_canopy.formats.results import pictures
     except ModuleNotFoundError as error:
         raise UsageError(f"--plot needs {error.name}: pip install matplotlib") from None
     return pictures

@@ -13,9 +13,10 @@ from mr_canopy.core.clusters import Clusters
 from mr_canopy.core.measures import Measure
 from mr_canopy.driver.options import Inputs, MeasureOptions, Options, PathLike, engine_for
 from mr_canopy.errors import DataError, UsageError
-from mr_canopy.formats.cluster_records import MANIFEST_NAME, Manifest, cluster_records
 from mr_canopy.formats.libsvm import Libsvm
 from mr_canopy.formats.options import ReadArguments, ReadOptions
+from mr_canopy.formats.results.cluster_records import cluster_records
+from mr_canopy.formats.results.manifest import MANIFEST_NAME, Manifest
 from mr_canopy.formats.splits import InputFile
 from mr_canopy.jobs import running
 from mr_canopy.jobs.base import Job, Settings, Summary

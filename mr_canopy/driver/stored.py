@@ -8,8 +8,8 @@ from mr_canopy.driver.options import PathLike
 from mr_canopy.driver.session import Session
 from mr_canopy.errors import UsageError
 from mr_canopy.formats.block import Block
-from mr_canopy.formats.dictionary import read_dictionary
 from mr_canopy.formats.options import ReadOptions
+from mr_canopy.formats.results.dictionary import read_dictionary
 from mr_canopy.formats.splits import Split
 from mr_canopy.jobs.reading import TaskInput, map_blocks, naming
 from mr_canopy.jobs.survey import first_layout

@@ -11,7 +11,7 @@ from mr_canopy.core.tokens import tokens
 from mr_canopy.driver.options import Inputs, Options, PathLike, Result
 from mr_canopy.driver.session import Session, started
 from mr_canopy.errors import DataError, UsageError
-from mr_canopy.formats.dictionary import dictionary_records
+from mr_canopy.formats.results.dictionary import dictionary_records
 from mr_canopy.jobs.text import (
     EMPTY_DOCUMENTS,
     DictionaryJob,

@@ -10,14 +10,14 @@ import numpy as np
 import orjson
 
 from mr_canopy.errors import DataError
-from mr_canopy.formats import seqfile
 from mr_canopy.formats.block import Block, Fault, RecordError
 from mr_canopy.formats.json_values import as_name, parsed_record
 from mr_canopy.formats.layout import Layout, LineLayout, Row
 from mr_canopy.formats.lines import MAX_LINE_BYTES, NOT_UTF8
-from mr_canopy.formats.mahout_vectors import SeqfileLayout
+from mr_canopy.formats.mahout import seqfile
+from mr_canopy.formats.mahout.mahout_vectors import SeqfileLayout
+from mr_canopy.formats.mahout.seqfile import Records
 from mr_canopy.formats.options import ReadOptions
-from mr_canopy.formats.seqfile import Records
 from mr_canopy.formats.splits import Split
 
 TEXT = "text"

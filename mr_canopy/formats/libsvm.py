@@ -5,10 +5,10 @@ import re
 from mr_canopy.core.points import MAX_DIMENSIONS, MAX_MAGNITUDE
 from mr_canopy.formats import numbers
 from mr_canopy.formats.block import Block, RecordError, excerpt
-from mr_canopy.formats.cells import NumberStyle, is_index
 from mr_canopy.formats.json_values import check_indices
 from mr_canopy.formats.layout import LineLayout, Row
 from mr_canopy.formats.options import ReadOptions
+from mr_canopy.formats.tables.cells import NumberStyle, is_index
 
 LOOKS_LIKE = re.compile(
     rb"[ \t]*+(?:[-+.,\w]++[ \t]++)?(?:qid:\S++[ \t]++)?"

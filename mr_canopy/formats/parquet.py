@@ -14,10 +14,10 @@ import pyarrow.parquet as pq
 from mr_canopy.core.points import Floats
 from mr_canopy.errors import DataError
 from mr_canopy.formats.block import Block
-from mr_canopy.formats.columns import Column, choose_roles
 from mr_canopy.formats.layout import Layout
 from mr_canopy.formats.options import ReadOptions
 from mr_canopy.formats.splits import Split
+from mr_canopy.formats.tables.columns import Column, choose_roles
 
 _PANDAS_INDEX = "__index_level_0__"
 

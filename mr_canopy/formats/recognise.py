@@ -7,16 +7,18 @@ from collections.abc import Callable
 from typing import IO
 
 from mr_canopy.errors import DataError, UsageError
-from mr_canopy.formats import arff, libsvm, lines, npy, seqfile
-from mr_canopy.formats.arff_syntax import DATA_MARK
-from mr_canopy.formats.clustered_points import ClusteredJson, ClusteredSeqfile
+from mr_canopy.formats import libsvm, lines, npy
 from mr_canopy.formats.documents import JsonDocuments, SeqfileDocuments, TextFiles
 from mr_canopy.formats.layout import Layout, LineLayout, Lines
-from mr_canopy.formats.mahout_vectors import MahoutVectors
+from mr_canopy.formats.mahout import seqfile
+from mr_canopy.formats.mahout.mahout_vectors import MahoutVectors
 from mr_canopy.formats.options import ReadOptions
+from mr_canopy.formats.results.clustered_points import ClusteredJson, ClusteredSeqfile
 from mr_canopy.formats.splits import InputFile
-from mr_canopy.formats.table import Table
-from mr_canopy.formats.table_shape import recognise_table
+from mr_canopy.formats.tables import arff
+from mr_canopy.formats.tables.arff_syntax import DATA_MARK
+from mr_canopy.formats.tables.table import Table
+from mr_canopy.formats.tables.table_shape import recognise_table
 from mr_canopy.formats.vectors import JsonVectors
 
 SAMPLE_BYTES = 1 << 18

@@ -12,10 +12,10 @@ from mr_canopy.core.points import MAX_DIMENSIONS
 from mr_canopy.errors import DataError
 from mr_canopy.formats import numbers
 from mr_canopy.formats.block import Block, RecordError
-from mr_canopy.formats.columns import listed
 from mr_canopy.formats.json_values import as_name, checked_vector, parsed_record, size_of
 from mr_canopy.formats.layout import LineLayout, Row
 from mr_canopy.formats.options import ReadOptions
+from mr_canopy.formats.tables.columns import listed
 
 _USUAL_FIELDS = ("vector", "embedding", "features", "center")
 
@@ -53,17 +53,26 @@ class JsonVectors(LineLayout):
         return Row(values, indices, as_name(fields.get(self._id_field, key)), labels)
 
     def decode_regular(self, text: bytes) -> Block | None:
-        cut = None if self.label_columns or not self.dimensions else numbers.cut_arrays(text)
+        cut = numbers.cut_arrays(text) if self.dimensions else None
         if cut is None:
             return None
         block = self._sparse_block(*cut) if self.sparse else self._dense_block(cut.arrays)
         if block is None:
             return None
         try:
-            block.names = self._names(cut.shells, len(block))
+            self.annotate(block, *self._hollow_records(cut.shells, len(block)))
         except (ValueError, TypeError, KeyError):
             return None
         return block
+
+    def annotate(self, block: Block, keys: list[Any] | None, holders: list[dict[str, Any]]) -> None:
+        """Give a regular block its names and labels. Raises if the records differ in shape."""
+        if any(self._id_field in holder for holder in holders):
+            keys = list(map(itemgetter(self._id_field), holders))
+        block.names = keys and _as_names(keys)
+        if column := self.options.cluster_column:
+            _require(bool(holders))
+            block.labels[column] = [as_name(holder.get(column)) or "" for holder in holders]
 
     def _dense_block(self, arrays: list[bytes]) -> Block | None:
         points = numbers.matrix(arrays, self.dimensions)
@@ -77,30 +86,31 @@ class JsonVectors(LineLayout):
         spellings = map(template.__mod__, zip(arrays[0::2], arrays[1::2], strict=False))
         return None if points is None else Block(points, spellings=list(spellings))
 
-    def _names(self, shells: list[bytes], count: int) -> list[Any] | None:
-        """The names in what is left of the records. Raises if they are not all of one shape."""
+    def _hollow_records(
+        self, shells: list[bytes], count: int
+    ) -> tuple[list[Any] | None, list[dict[str, Any]]]:
+        """The keys, and any objects that held the vectors. Raises if they differ in shape."""
         hollow = numbers.HOLE_TEXT.join(shells)
         if hollow == (numbers.HOLE_TEXT + b"\n") * count and not self._field:
-            return None
+            return None, []
         is_keyed = _is_keyed(hollow, count)
         if is_keyed and not self._field and not self.sparse:  # the commonest shape, in fewer steps
             keys = orjson.loads(b"[%b]" % b",".join(shells[:-1]).replace(b"\n", b" "))
             _require(len(keys) == count == hollow.count(b"\t%b\n" % numbers.HOLE_TEXT))
-            return _as_names(keys)
+            return keys, []
         parts = orjson.loads(b"[%b]" % hollow[:-1].replace(b"\t", b",").replace(b"\n", b","))
         _require(len(parts) == count * (1 + is_keyed))
         keys, vectors = (parts[0::2], parts[1::2]) if is_keyed else (None, parts)
+        holders = vectors if self._field else []
         if self._field:
             # An object with "indices" of its own is a sparse vector, and holds none.
             _require(hollow.count(b'"indices"') == count * self.sparse)
-            if any(self._id_field in holder for holder in vectors):
-                keys = list(map(itemgetter(self._id_field), vectors))
             vectors = list(map(itemgetter(self._field), vectors))
         hole: Any = numbers.HOLE
         if self.sparse:
             hole = {"size": self.dimensions, "indices": hole, "values": hole}
         _require(vectors.count(hole) == count)
-        return keys and _as_names(keys)
+        return keys, holders
 
     def _vector_of(self, value: Any) -> Any:
         return value.get(self._field) if _is_holder(value) else value

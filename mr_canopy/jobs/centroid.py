@@ -16,7 +16,11 @@ from mr_canopy.core.measures import Measure
 from mr_canopy.core.seeds import Seeds
 from mr_canopy.core.thresholds import Thresholds
 from mr_canopy.errors import UsageError
-from mr_canopy.formats.cluster_records import centroid_records, cluster_records, read_clusters
+from mr_canopy.formats.results.cluster_records import (
+    centroid_records,
+    cluster_records,
+    read_clusters,
+)
 from mr_canopy.jobs import flags
 from mr_canopy.jobs.base import Job
 from mr_canopy.jobs.reading import SplitReader, TaskInput, map_blocks

@@ -20,7 +20,7 @@ from mr_canopy.errors import UsageError
 from mr_canopy.formats.block import Block
 from mr_canopy.formats.layout import Layout
 from mr_canopy.formats.options import ReadOptions
-from mr_canopy.formats.records import clustered_records
+from mr_canopy.formats.results.records import clustered_records
 from mr_canopy.jobs import flags
 from mr_canopy.jobs.centroid import ZERO_VECTORS
 from mr_canopy.jobs.reading import SplitReader, map_blocks

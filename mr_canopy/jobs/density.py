@@ -13,8 +13,8 @@ from mr_canopy.core.density import ClusterKey, DensityModel
 from mr_canopy.core.density_fit import Evidence, nearest_skipping_missing
 from mr_canopy.core.points import Ints, slices
 from mr_canopy.formats.block import Block
-from mr_canopy.formats.cells import NumberStyle
-from mr_canopy.formats.records import scored_records
+from mr_canopy.formats.results.records import scored_records
+from mr_canopy.formats.tables.cells import NumberStyle
 from mr_canopy.jobs.base import Job
 from mr_canopy.jobs.reading import SplitReader, map_blocks
 

@@ -8,9 +8,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from mr_canopy.errors import DataError
-from mr_canopy.formats import seqfile, writables
 from mr_canopy.formats.block import Block, RecordError
-from mr_canopy.formats.clustered_points import CLUSTER, DISTANCE
+from mr_canopy.formats.mahout import seqfile, writables
+from mr_canopy.formats.results.clustered_points import CLUSTER, DISTANCE
 from mr_canopy.jobs.base import Job
 from mr_canopy.jobs.reading import SplitReader, map_blocks
 from mr_canopy.storage import Storages

@@ -15,12 +15,13 @@ from mr_canopy.core.clusters import Clusters
 from mr_canopy.core.measures import Custom, Measure, measure_named
 from mr_canopy.core.points import to_dense
 from mr_canopy.errors import DataError, UsageError
-from mr_canopy.formats import cluster_records, mahout_clusters, seqfile
-from mr_canopy.formats.cells import is_number
-from mr_canopy.formats.cluster_records import MANIFEST_NAME, Manifest
 from mr_canopy.formats.json_values import checked_vector, parsed_record, size_of
 from mr_canopy.formats.layout import Row, points_of
+from mr_canopy.formats.mahout import mahout_clusters, seqfile
+from mr_canopy.formats.results import cluster_records
+from mr_canopy.formats.results.manifest import MANIFEST_NAME, Manifest
 from mr_canopy.formats.splits import InputFile, decompressed
+from mr_canopy.formats.tables.cells import is_number
 from mr_canopy.jobs.reading import naming
 from mr_canopy.storage import Storages, join
 from mr_canopy.storage.base import is_hidden, normalised

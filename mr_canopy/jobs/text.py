@@ -13,7 +13,7 @@ from mr_canopy.core.tfidf import Weighting
 from mr_canopy.core.tokens import TermCounter
 from mr_canopy.formats.block import Block
 from mr_canopy.formats.documents import TEXT
-from mr_canopy.formats.records import vector_records
+from mr_canopy.formats.results.records import vector_records
 from mr_canopy.jobs.base import Job
 from mr_canopy.jobs.reading import SplitReader, map_blocks
 

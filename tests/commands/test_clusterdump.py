@@ -6,7 +6,7 @@ import pytest
 from matplotlib.collections import LineCollection
 
 import mr_canopy
-from mr_canopy.formats import pictures
+from mr_canopy.formats.results import pictures
 from tests.helpers import CONFORMANCE, SAMPLES, blobs, snapshot, write_points
 
 MAHOUTS = CONFORMANCE / "seqfile" / "canopy-output"

@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from mr_canopy.formats import seqfile, writables
+from mr_canopy.formats.mahout import seqfile, writables
 from tests.helpers import SAMPLES
 
 CSV = (SAMPLES / "iris.csv").read_text()

@@ -10,12 +10,13 @@ import numpy as np
 import pytest
 
 from mr_canopy.errors import CanopyError
-from mr_canopy.formats import mahout_clusters, numbers
-from mr_canopy.formats.cluster_records import read_clusters
-from mr_canopy.formats.density_model import StoredModel
-from mr_canopy.formats.dictionary import dictionary_seqfile, read_dictionary
+from mr_canopy.formats import numbers
 from mr_canopy.formats.layout import Lines
-from mr_canopy.formats.manifest import Manifest
+from mr_canopy.formats.mahout import mahout_clusters
+from mr_canopy.formats.results.cluster_records import read_clusters
+from mr_canopy.formats.results.density_model import StoredModel
+from mr_canopy.formats.results.dictionary import dictionary_seqfile, read_dictionary
+from mr_canopy.formats.results.manifest import Manifest
 from tests.formats.iris import SPELLINGS, npy, parquet
 from tests.formats.reading import as_lists, block_of, layout_of, read
 from tests.formats.test_seqfiles import CLUSTERED, CLUSTERS, FIXTURES, fixture

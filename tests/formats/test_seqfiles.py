@@ -10,9 +10,9 @@ import pytest
 
 from mr_canopy.core.points import to_dense
 from mr_canopy.errors import DataError
-from mr_canopy.formats import mahout_clusters, seqfile, writables
-from mr_canopy.formats.cluster_records import display_names
-from mr_canopy.formats.dictionary import dictionary_records, read_dictionary
+from mr_canopy.formats.mahout import mahout_clusters, seqfile, writables
+from mr_canopy.formats.results.cluster_records import display_names
+from mr_canopy.formats.results.dictionary import dictionary_records, read_dictionary
 from tests.formats.iris import sequence_file
 from tests.formats.reading import read
 from tests.helpers import CONFORMANCE, dense, parsed

@@ -1,0 +1,1 @@
+"""Hadoop's SequenceFiles, and what Mahout keeps in them."""

@@ -1,0 +1,1 @@
+"""What commands write, and later commands read back."""

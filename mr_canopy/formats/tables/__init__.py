@@ -1,0 +1,1 @@
+"""Input in rows and columns: delimited text and ARFF."""

@@ -1,0 +1,87 @@
+"""Cuts a table's text into cells, and recognises what stands between them."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Sequence
+from itertools import islice
+
+from mr_canopy.formats.tables.cells import is_number
+
+SPACES = " "  # as a delimiter, any run of spaces and tabs
+DELIMITER_NAMES = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", SPACES: "spaces"}
+_SAMPLE_CELLS = 20_000
+_SPACED_CELL = re.compile(r'"((?:[^"]++|"")*+)"(?![^ \t])|([^ \t]+)')
+
+Cells = list[str]
+
+
+def split_cells(record: str, delimiter: str) -> Cells:
+    if delimiter == SPACES:
+        found = _SPACED_CELL.findall(record)
+        return [bare or quoted.replace('""', '"').strip(" ") for quoted, bare in found]
+    if '"' not in record:
+        return [cell.strip(" ") for cell in record.split(delimiter)]
+    return next(iter(_csv_rows(record, delimiter, 1)), [])
+
+
+def is_blank(row: Cells) -> bool:
+    return not any(map(str.strip, row))
+
+
+def first_rows(text: str, delimiter: str, most: int) -> list[Cells]:
+    """The rows that are not blank among the first `most`, or among fewer if they are wide."""
+    affordable = _SAMPLE_CELLS * text.count("\n") // (text.count(delimiter) + 1)
+    most = min(most, max(20, affordable))
+    if delimiter == SPACES:
+        rows = [split_cells(line, SPACES) for line in text.split("\n", most)[:most]]
+    else:
+        rows = _csv_rows(text, delimiter, most)
+    return [row for row in rows if not is_blank(row)]
+
+
+def usual_width(rows: Sequence[Cells]) -> int:
+    with_numbers = [row for row in rows if any(map(is_number, row))]
+    widths = Counter(map(len, with_numbers or rows))
+    # On a tie the first row decides, since a header is never the damaged one.
+    return max(widths, key=lambda width: (widths[width], width == len(rows[0])), default=1)
+
+
+def recognise_delimiter(text: str) -> str:
+    """The one that yields most numbers in rows of even width; on a tie, the rarer in prose."""
+    best, most_numbers = None, -1
+    for delimiter in DELIMITER_NAMES:
+        if delimiter == SPACES or delimiter not in text:
+            continue
+        rows = _even_rows(text, delimiter)
+        if rows and (numbers := _count_numbers(rows)) > most_numbers:
+            best, most_numbers = delimiter, numbers
+    return SPACES if best is None or _spaces_beat(best, most_numbers, text) else best
+
+
+def _spaces_beat(rival: str, rival_numbers: int, text: str) -> bool:
+    """Whether the rival is only a mark within cells, as in `1,5 2,5`."""
+    rows = _even_rows(text, SPACES) if rival != "\t" and SPACES in text else []
+    words = (cell for row in rows[1:] for cell in row if not is_number(cell))
+    if not rows or any(rival in word for word in words):
+        return False
+    wins_ties = any(SPACES in cell for row in _even_rows(text, rival)[1:] for cell in row)
+    return _count_numbers(rows) + wins_ties > rival_numbers
+
+
+def _even_rows(text: str, delimiter: str) -> list[Cells]:
+    """The first rows of the usual width; none if this delimiter does not cut them."""
+    rows = first_rows(text, delimiter, 200)
+    width = usual_width(rows)
+    return [row for row in rows if len(row) == width] if width > 1 else []
+
+
+def _count_numbers(rows: Sequence[Cells]) -> int:
+    return sum(is_number(cell) for row in rows for cell in row)
+
+
+def _csv_rows(text: str, delimiter: str, most: int) -> list[Cells]:
+    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
+    csv.field_size_limit(max(csv.field_size_limit(), len(text)))
+    return [[cell.strip(" ") for cell in row] for row in islice(reader, most)]

@@ -1,0 +1,135 @@
+"""Tells a table's titles and header from its rows.
+
+A doubtful line counts as a row. If that is wrong it becomes a bad record, which the user sees,
+whereas a row taken for a title or a header would be lost unseen.
+"""
+
+import re
+from collections.abc import Sequence
+
+from mr_canopy.errors import DataError
+from mr_canopy.formats.options import ReadOptions
+from mr_canopy.formats.tables.cells import is_missing, is_number, is_word
+from mr_canopy.formats.tables.delimiters import Cells
+
+MOST_TITLE_ROWS = 100
+_YEARS = range(1901, 2100)
+_DIGITS = re.compile(r"\d+")
+_DAMAGED_NUMBER = re.compile(r"\W?\d[\d.,]*+\S{0,3}|#[A-Z/0]+[!?]")  # 5.1x, $5, #DIV/0!
+
+
+def find_header(rows: list[Cells], numeric: Sequence[bool], options: ReadOptions) -> int | None:
+    """Which of the rows is the header, if any is. `numeric` says which columns hold numbers."""
+    width = len(numeric)
+    if options.header is False:
+        return None
+    if options.header or not any(numeric):
+        return next((at for at, row in enumerate(rows) if not is_prose(row, width)), 0)
+    start = next((at for at, row in enumerate(rows) if _is_data(row, numeric)), len(rows))
+    above, below = rows[: min(start, MOST_TITLE_ROWS)], rows[start:]
+    candidates = [
+        at
+        for at, row in enumerate(above)
+        if _is_heading(row, width) and not _is_damaged_row(row, below, numeric)
+    ]
+    if candidates:
+        # Of two in a row the lower may be a point, unless it has more to say than the upper.
+        at = candidates[-1]
+        while at - 1 in candidates and _count_words(rows[at - 1]) >= _count_words(rows[at]):
+            at -= 1
+        return at
+    if below and _is_heading_of_numbers(below[0], below[1:], numeric, options):
+        return start
+    return None
+
+
+def is_prose(row: Cells, width: int) -> bool:
+    """Whether this could be a title, given that a header follows."""
+    filled = [cell for cell in row if not is_missing(cell)]
+    if not filled or is_number(filled[0]):
+        return False
+    is_short = len(row) != width or 2 * len(filled) <= width
+    return is_short and 2 * sum(map(is_number, filled)) <= len(filled)
+
+
+def is_title(row: Cells, numeric: Sequence[bool]) -> bool:
+    """Whether this is a title even with no header below it, since it cannot be a row."""
+    if len(row) != len(numeric):
+        is_comment = row[0] == "#" or row[0].startswith("# ")
+        return is_comment or (is_word(row[0]) and not any(map(is_number, row)))
+    # A spreadsheet pads a title with empty cells, but a name with no values looks the same.
+    return len(row) > 1 and numeric[0] and is_word(row[0]) and not any(row[1:])
+
+
+def _count_words(row: Cells) -> int:
+    return sum(map(is_word, row))
+
+
+def _numeric_cells(row: Cells, numeric: Sequence[bool]) -> Cells:
+    return [cell for cell, is_numeric in zip(row, numeric, strict=False) if is_numeric]
+
+
+def _is_data(row: Cells, numeric: Sequence[bool]) -> bool:
+    if len(row) != len(numeric) or is_prose(row, len(row)):
+        return False
+    return any(map(is_number, _numeric_cells(row, numeric)))
+
+
+def _is_heading(row: Cells, width: int) -> bool:
+    words = _count_words(row)
+    if len(row) == width - 1:  # R leaves out the heading of its row names
+        return words == len(row) > 1
+    follows_index = not row[0] and words == width - 1 > 0
+    return len(row) == width and (2 * words > width or follows_index)
+
+
+def _is_damaged_row(row: Cells, below: list[Cells], numeric: Sequence[bool]) -> bool:
+    """Whether a row with no number in it is still more like those below than like a header."""
+    words = list(filter(is_word, _numeric_cells(row, numeric)))
+    if len(row) != len(numeric) or len(words) > 1:
+        return False
+    if not words or _DAMAGED_NUMBER.fullmatch(words[0]):
+        return True
+    data = [other for other in below if _is_data(other, numeric)]
+    return any(
+        _pattern(cell) in {_pattern(other[at]) for other in data}
+        for at, cell in enumerate(row)
+        if cell and not numeric[at]
+    )
+
+
+def _pattern(cell: str) -> str:
+    """What `p1` and `p22` have in common."""
+    return _DIGITS.sub("0", cell)
+
+
+def _is_heading_of_numbers(
+    row: Cells, body: list[Cells], numeric: Sequence[bool], options: ReadOptions
+) -> bool:
+    """Headings such as `id,2020,2021`, or the `,0,1,2` of pandas."""
+    named = {options.id_column, *(options.columns or ()), *options.ignore_columns}
+    if any(not is_number(cell) and (cell in named or cell.lower() == "id") for cell in row):
+        return True
+    first = _counts_up_from(row, numeric)
+    if first is None or any(_counts_up_from(other, numeric) is not None for other in body):
+        return False
+    has_index = not row[0] and all(other[0] for other in body)
+    if has_index:
+        return True
+    stands_out = len(body) > 9 and not any("".join(other).isdecimal() for other in body)
+    if body and (first in _YEARS or stands_out):
+        raise DataError(
+            f"the first row ({', '.join(row[:4])}) could be a header or a point; "
+            "pass --header or --no-header"
+        )
+    return False
+
+
+def _counts_up_from(row: Cells, numeric: Sequence[bool]) -> int | None:
+    """The first of the row's numbers, if they run on by one from 0 or from a year."""
+    cells = list(filter(None, _numeric_cells(row, numeric)))
+    if len(cells) < 2 or not all(cell.isdecimal() and len(cell) < 10 for cell in cells):
+        return None
+    first = int(cells[0])
+    runs_on = all(int(cell) == first + step for step, cell in enumerate(cells))
+    return first if runs_on and (first == 0 or first in _YEARS) else None
