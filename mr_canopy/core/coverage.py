@@ -30,6 +30,7 @@ class Level(NamedTuple):
     entangled: float  # the share of those that have a tenth of their points in another too
     alone: float  # the share of points in singletons
     largest: float  # the share of points in the largest canopy
+    pointlike: float  # the share of groups that are one point, repeated
 
 
 class Cover(NamedTuple):
@@ -72,15 +73,17 @@ class Cover(NamedTuple):
         sizes = totals_by(self.canopies, weights)
         shared = totals_by(self.canopies, weights * overlaps[self.rows])
         is_group = sizes > 1
+        groups = max(is_group.sum(), 1)
         return Level(
             t2=self.t2,
             canopies=_extrapolated(sizes, sample.share),
             overlap=float(sample.counts[overlaps].sum() / total),
             singletons=float(1 - is_group.mean()),
             groups=int(is_group.sum()),
-            entangled=float((shared > 0.1 * sizes)[is_group].sum() / max(is_group.sum(), 1)),
+            entangled=float((shared > 0.1 * sizes)[is_group].sum() / groups),
             alone=float((~is_group).sum() / total),
             largest=float(sizes.max() / total),
+            pointlike=float((np.bincount(self.canopies) == 1)[is_group].sum() / groups),
         )
 
 

@@ -75,6 +75,10 @@ class Measure:
     def check_dimensions(self, dimensions: int) -> None:
         """Refuse points that the measure's weights or matrix do not fit."""
 
+    def modules(self) -> list[str]:
+        """Load any code of the user's, and name the modules that a cluster's nodes will need."""
+        return []
+
     def settings(self) -> dict[str, Any]:
         """JSON-ready arguments with which `measure_named` rebuilds this measure."""
         if self.parameter is None or getattr(self, self.parameter) is None:
@@ -287,8 +291,11 @@ class Custom(Measure):
 
     def __init__(self, reference: str) -> None:
         self.reference = reference
+
+    def modules(self) -> list[str]:
         if not callable(self._function):
-            raise UsageError(f"the measure {reference} is not a function")
+            raise UsageError(f"the measure {self.reference} is not a function")
+        return [self.reference.partition(":")[0]]
 
     @property
     def name(self) -> str:
@@ -305,10 +312,10 @@ class Custom(Measure):
         return found() if isinstance(found, type) else found
 
     def between(self, a: Points, b: Points) -> Floats:
-        distances = np.empty(a.shape[0])
+        function, distances = self._function, np.empty(a.shape[0])
         for row in range(len(distances)):
             try:
-                distances[row] = self._function(self._row(a, row), self._row(b, row))
+                distances[row] = function(self._row(a, row), self._row(b, row))
             except Exception as error:
                 raise UsageError(f"the measure {self.reference} failed: {error!r}") from error
         wrong = distances[~(np.isfinite(distances) & (distances >= 0))]

@@ -38,8 +38,7 @@ class Suggestion:
 def suggest(measure: Measure, sample: Sample, k: int | None = None) -> Suggestion:
     """Thresholds that find the sample's clusters or, given `k`, about that many canopies."""
     levels = list(coverage.levels(measure, sample))
-    plateaus = (run for run in _plateaus(levels) if _is_real(measure, sample, run))
-    plateau = next(plateaus, None)
+    plateau = _finest_plateau(measure, sample, levels)
     if plateau and k is None:
         level, pair = _best_of(measure, sample, plateau)
         reason = (
@@ -61,6 +60,14 @@ def suggest(measure: Measure, sample: Sample, k: int | None = None) -> Suggestio
             f"natural number of them. This pair only divides the data, into about {canopies:,}"
         )
     return Suggestion(pair.t1, pair.t2, canopies, plateau is not None, reason, levels)
+
+
+def _finest_plateau(measure: Measure, sample: Sample, levels: list[Level]) -> list[Level] | None:
+    """Rounded values stand apart too, but are clusters only if they are few and all there is."""
+    runs = list(_plateaus(levels))
+    clouds = [run for run in runs if run[-1].pointlike <= 0.5]
+    values = [run for run in runs if run[-1].pointlike > 0.5 and run[-1].groups <= _FEW]
+    return next((run for run in clouds + values if _is_real(measure, sample, run)), None)
 
 
 def _plateaus(levels: list[Level]) -> Iterator[list[Level]]:

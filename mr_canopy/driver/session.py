@@ -25,7 +25,6 @@ from mr_canopy.jobs.side_files import (
     StoredClusters,
     load_clusters,
     load_measure,
-    modules_of,
 )
 from mr_canopy.jobs.survey import survey
 from mr_canopy.runners.engine import Engine
@@ -68,7 +67,7 @@ class Session:
         else:
             name = name or (stored.name if stored else None)
             measure = load_measure(self.engine.storages, name, **self._parameters)
-        self.engine.user_modules += modules_of(measure)
+        self.engine.user_modules += measure.modules()
         return measure
 
     def load_clusters(self, path: PathLike) -> StoredClusters:

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from mr_canopy.core.clusters import Clusters
-from mr_canopy.core.measures import Custom, Measure, measure_named
+from mr_canopy.core.measures import Measure, measure_named
 from mr_canopy.core.points import to_dense
 from mr_canopy.errors import DataError, UsageError
 from mr_canopy.formats.json_values import checked_vector, parsed_record, size_of
@@ -51,11 +51,6 @@ def load_measure(
         weights=_numbers(storages, weights),
         inverse_covariance=_numbers(storages, inverse_covariance),
     )
-
-
-def modules_of(measure: Measure) -> list[str]:
-    """What must be shipped to the nodes for them to load this measure."""
-    return [measure.reference.partition(":")[0]] if isinstance(measure, Custom) else []
 
 
 def load_clusters(storages: Storages, path: str, scratch: Path) -> StoredClusters:

@@ -17,9 +17,9 @@ from mr_canopy.jobs import flags
 from mr_canopy.jobs.base import Job, Settings, Summary
 from mr_canopy.jobs.listing import list_input
 from mr_canopy.jobs.reading import SplitReader, TaskInput, naming
-from mr_canopy.jobs.side_files import load_measure, modules_of
+from mr_canopy.jobs.side_files import load_measure
 from mr_canopy.jobs.survey import layout_of, survey
-from mr_canopy.runners import feeding, mrjob_hooks
+from mr_canopy.runners import feeding, mrjob_hooks, process
 from mr_canopy.runners.engine import Engine
 from mr_canopy.runners.submission import Submission, plan_for
 from mr_canopy.storage import Storages
@@ -58,6 +58,7 @@ class StandaloneJob(Job[Settings, Summary]):
 
     @classmethod
     def run(cls) -> None:
+        process.tune()
         try:
             super().run()
         except CanopyError as error:
@@ -67,7 +68,7 @@ class StandaloneJob(Job[Settings, Summary]):
         """A runner with Hadoop's splits, ready to run. Cleaning it up releases all it holds."""
         given, settings = self.options, self.settings
         with Engine(given.runner or "inline", self, given.split_size, given.env_archive) as engine:
-            engine.user_modules += modules_of(self.measure())
+            engine.user_modules += self.measure().modules()
             output = self._output(engine)
             dataset = survey(
                 engine, *list_input(engine, given.args or ["-"], self.stdin), self.read_options()

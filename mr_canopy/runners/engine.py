@@ -50,9 +50,8 @@ class Engine:
         self.split_size = split_size or DEFAULT_SPLIT_SIZE
         self.options = mrjob_hooks.configured_options(launch, alias)
         self.storages = Storages(self.options)
-        self.workers = Workers(
-            1 if alias == "inline" else self.options.get("num_cores") or core_count()
-        )
+        cores = 1 if alias == "inline" else self.options.get("num_cores") or core_count()
+        self.workers = Workers(cores, have_children=not self.runs_in_workers)
         self.user_modules: list[str] = []  # shipped to the nodes along with the package
         self.cluster_id: str | None = None
         self.shows_progress = sys.stderr.isatty()

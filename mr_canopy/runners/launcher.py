@@ -15,7 +15,6 @@ import traceback
 PACKAGE_ZIP = "mr_canopy.zip"
 ENVIRONMENT_FOLDER = "mr_canopy_env"
 ERROR_MARK = "mr_canopy task error: "
-_HEARTBEAT_SECONDS = 60
 
 
 def main() -> None:
@@ -41,8 +40,9 @@ def main() -> None:
 
 def _keep_reporting() -> None:
     """Hadoop kills a task that is silent for ten minutes, as one slow block or download may be."""
+    timeout = float(os.environ.get("mapreduce_task_timeout", 0)) / 1000 or 600  # noqa: SIM112
     while True:
-        time.sleep(_HEARTBEAT_SECONDS)
+        time.sleep(timeout / 10)
         os.write(2, b"reporter:status:working\n")
 
 

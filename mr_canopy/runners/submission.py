@@ -20,6 +20,8 @@ from mr_canopy.storage import is_remote
 from mr_canopy.storage.hadoop import escaped
 
 _ONE_LINE_A_TASK = "org.apache.hadoop.mapred.lib.NLineInputFormat"
+_WORTH_A_WORKER = 1 << 20
+_MOST_SPLITS = 500_000
 _PLAN = "plan.pickle"
 
 
@@ -27,6 +29,8 @@ def plan_for(
     engine: Engine, settings: Any, dataset: Dataset, cut: Cut, numbered: bool = False
 ) -> Plan:
     """`numbered` is for jobs whose tasks must know their place in the input."""
+    if dataset.size > _MOST_SPLITS * engine.split_size:
+        raise UsageError(f"that would be more than {_MOST_SPLITS:,} splits; raise --split-size")
     is_here = not is_remote(dataset.files[0].path)
     if not (is_here or numbered or cut is Cut.WHOLE) and feeding.can_feed(
         dataset, engine.split_size
@@ -75,7 +79,8 @@ class Submission:
             self._explain,
         )
         runner.job_class = self._job_class if engine.runs_in_workers else None
-        if engine.is_local and len(self._plan.tasks) > 1:
+        is_large = len(self._plan.tasks) > 1 or self._plan.dataset.size > _WORTH_A_WORKER
+        if engine.is_local and is_large:
             engine.workers.start()
         return runner
 

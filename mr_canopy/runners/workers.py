@@ -9,6 +9,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ProcessPoolExecutor, ThreadPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
+from contextlib import suppress
 from typing import Any, TypeVar
 
 from threadpoolctl import threadpool_limits
@@ -42,22 +43,24 @@ def in_threads(
 
 
 class Workers:
-    """Processes that serve all the jobs of a command, started when first there is work for two."""
+    """Processes that serve all the jobs of a command, once there is work enough to start them."""
 
-    def __init__(self, count: int) -> None:
-        self.count = count
+    def __init__(self, count: int, have_children: bool = False) -> None:
+        self.count, self._have_children = count, have_children
         self._pool: ProcessPoolExecutor | None = None
 
     def start(self) -> None:
-        if self._pool is None and self.count > 1:
+        if self._pool is None and self.count > 1 and not multiprocessing.current_process().daemon:
             # Forked workers have every import at once, but only Linux forks numpy safely.
             context = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
-            self._pool = ProcessPoolExecutor(self.count, context, initializer=_prepare_worker)
+            self._pool = ProcessPoolExecutor(
+                self.count, context, _prepare_worker, (self._have_children,)
+            )
             self._pool.submit(int)
 
     def run(self, tasks: Sequence[Callable[[], Any]]) -> None:
         """Run them all. If some fail, raise the error of the first of those."""
-        if len(tasks) == 1 or self._pool is None:
+        if self._pool is None:
             for task in tasks:
                 task()
             return
@@ -76,11 +79,16 @@ class Workers:
         if self._pool is not None:
             pool, self._pool = self._pool, None
             for process in list(pool._processes.values()):  # public only from Python 3.14
+                if self._have_children and process.pid:
+                    with suppress(ProcessLookupError):
+                        os.killpg(process.pid, signal.SIGKILL)
                 process.kill()
             pool.shutdown(cancel_futures=True)
 
 
-def _prepare_worker() -> None:
+def _prepare_worker(has_children: bool) -> None:
+    if has_children:
+        os.setpgrp()  # so that they can be ended along with it
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the driver hears Ctrl-C too, and ends us
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     keep_freed_memory()
@@ -93,4 +101,4 @@ def _end_with_driver() -> None:
     driver = multiprocessing.parent_process()
     assert driver is not None
     driver.join()
-    os._exit(1)
+    os.kill(0 if os.getpgrp() == os.getpid() else os.getpid(), signal.SIGKILL)

@@ -11,6 +11,7 @@ import os
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from functools import cache, partial
 from pathlib import Path
 
 from mr_canopy.errors import UsageError
@@ -68,8 +69,14 @@ def check_inputs_survive(
 ) -> None:
     """Refuse a run whose result would replace its own input, by whatever name."""
     home = join(storage.resolved(folder), "")
+    of_folder = cache(partial(_spellings, storage))  # there may be very many files in each
     for path in inputs:
-        for spelling in _spellings(storage, path):
+        parent, own_name = os.path.split(path)
+        if is_remote(path) or os.path.islink(path) or own_name in ("", ".", ".."):
+            spellings = _spellings(storage, path)
+        else:
+            spellings = {join(place, own_name) for place in of_folder(parent or ".")}
+        for spelling in spellings:
             name = spelling.removeprefix(home).partition("/")[0]
             if spelling.startswith(home) and re.fullmatch(f"{replaces}|{_WORK}", name):
                 raise UsageError(

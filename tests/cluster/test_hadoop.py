@@ -147,6 +147,14 @@ if "mapreduce_job_id" in os.environ:
     assert len(points_in(fetched(f"{hdfs}/out"))) == 10
 
 
+def test_a_slow_task_outlasts_hadoops_timeout(cli, on_nodes, user_measure):
+    measure = user_measure("time.sleep(20 * (next(calls) == 0))")
+    impatient = "-Dmapreduce.task.timeout=8000 -Dmapreduce.task.timeout.check-interval-ms=500"
+    flags = f"{impatient} -dm {measure} -t1 9 -t2 5 -xm sequential -r hadoop -o out"
+    cli("canopy -i", SAMPLES / "example.jsonl", flags, on_nodes)
+    assert [cluster["n"] for cluster in clusters_in("out")] == [7, 3]
+
+
 def test_ctrl_c_stops_the_job_on_the_cluster(tmp_path, hdfs, node_python, user_measure):
     measure = user_measure(f"""
 with open("{tmp_path}/task", "w") as file:

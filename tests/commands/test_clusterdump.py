@@ -81,6 +81,12 @@ def test_members_are_grouped_by_cluster_in_input_order(cli, tmp_path):
     ]
 
 
+def test_a_result_opens_without_the_users_own_measure(cli, example, tmp_path):
+    manifest = tmp_path / "out" / "clusters-0-final" / "_manifest.json"
+    manifest.write_text(manifest.read_text().replace("manhattan", "gone:distance"))
+    assert '"n":7' in cli("clusterdump -i out").out
+
+
 def test_the_output_may_not_replace_an_input(cli, example):
     before = snapshot("out")
     for target in ("out/clusters-0-final/part-00000", "out/clusteredPoints/part-00000", "terms"):

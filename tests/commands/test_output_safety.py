@@ -45,13 +45,15 @@ def start(*arguments, **options):
     )
 
 
-def stalled(tmp_path):
+def stalled(tmp_path, mrjob_options=""):
     """A run whose two workers are stuck in their tasks, and their process ids."""
+    mark = f"open('{tmp_path}/worker-%d' % os.getpid(), 'w').close()"
     (tmp_path / "slow.py").write_text(
-        "import os, time\ndef distance(a, b):\n    open(f'worker-{os.getpid()}', "
-        "'w').close()\n    time.sleep(60)\n"
+        f"import os, time\ndef distance(a, b): {mark}; time.sleep(60)"
     )
-    driver = start(NEW, "-o out -ow -dm slow:distance --split-size 120 -- --num-cores 2")
+    driver = start(
+        NEW, "-o out -ow -dm slow:distance --split-size 120 -- --num-cores 2", mrjob_options
+    )
     while driver.poll() is None and len(list(tmp_path.glob("worker-*"))) < 2:
         time.sleep(0.02)
     return driver, [int(path.name.split("-")[1]) for path in tmp_path.glob("worker-*")]
@@ -166,6 +168,15 @@ def test_a_second_run_is_refused_and_no_process_outlives_the_first(
         assert (snapshot("out"), os.listdir(scratch)) == (results[0], [])
     cli(NEW, "-o out -ow")
     assert snapshot("out") == results[1]
+
+
+def test_tasks_in_a_python_of_their_own_end_with_the_run(tmp_path, results):
+    driver, tasks = stalled(tmp_path, f"--python-bin {sys.executable}")
+    with driver:
+        driver.terminate()
+        assert driver.stderr.read().endswith("interrupted\n")
+    assert len(tasks) == 2
+    assert not are_running(tasks)
 
 
 def test_a_killed_worker_is_reported(tmp_path, results, scratch):

@@ -27,6 +27,14 @@ def test_without_thresholds_the_blobs_are_found(tmp_path, clusters, dimensions, 
     assert f"T2 {result.thresholds['t2']:g}" in result.notices[0]
 
 
+def test_rounded_values_are_not_taken_for_clusters(tmp_path):
+    np.save(tmp_path / "blobs.npy", blobs(4, 2000, 2).round())
+    np.save(tmp_path / "flat.npy", np.random.default_rng(0).integers(0, 12, (5000, 2)))
+    assert mr_canopy.suggest(tmp_path / "blobs.npy").canopies == 4
+    assert not mr_canopy.suggest(tmp_path / "flat.npy").found_structure
+    assert mr_canopy.suggest(SAMPLES / "example.jsonl").canopies == 2
+
+
 def test_the_merge_does_not_join_near_neighbours(tmp_path):
     assert len(mr_canopy.canopy(SAMPLES / "plane.csv", tmp_path, measure="euclidean").clusters) == 5
 
