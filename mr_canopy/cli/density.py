@@ -2,10 +2,11 @@ import argparse
 
 from mr_canopy.cli import common
 from mr_canopy.cli.parser import Parser
-from mr_canopy.driver.density import SCORED_POINTS, density
+from mr_canopy.driver.density import density
 from mr_canopy.formats.results.density_model import MODEL_NAME
 from mr_canopy.jobs import flags
 from mr_canopy.storage import join
+from mr_canopy.storage.output import SCORED_POINTS
 
 
 def add_flags(parser: Parser) -> None:

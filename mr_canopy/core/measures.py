@@ -33,6 +33,7 @@ from mr_canopy.core.points import (
 from mr_canopy.errors import UsageError
 
 MAHOUT_PACKAGE = "org.apache.mahout.common.distance"
+_MOST_CUSTOM_DIMENSIONS = 10_000_000
 
 
 class Measure:
@@ -300,6 +301,13 @@ class Custom(Measure):
     @property
     def name(self) -> str:
         return self.reference
+
+    def check_dimensions(self, dimensions: int) -> None:
+        if dimensions > _MOST_CUSTOM_DIMENSIONS:
+            raise UsageError(
+                f"your own measure gets dense points, so it takes at most "
+                f"{_MOST_CUSTOM_DIMENSIONS:,} dimensions, not {dimensions:,}"
+            )
 
     @cached_property
     def _function(self) -> Callable[[Floats, Floats], float]:

@@ -12,8 +12,7 @@ from mr_canopy.driver.session import Session
 from mr_canopy.errors import UsageError
 from mr_canopy.jobs.centroid import ZERO_VECTORS
 from mr_canopy.jobs.cluster_points import REJECTED, ClusterPointsJob
-
-CLUSTERED_POINTS = "clusteredPoints"
+from mr_canopy.storage.output import CLUSTERED_POINTS
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -11,7 +11,7 @@ from mr_canopy.core.clusters import Clusters
 from mr_canopy.core.measures import Measure
 from mr_canopy.core.thresholds import Thresholds
 from mr_canopy.driver import assigning, finding, sampling
-from mr_canopy.driver.assigning import CLUSTERED_POINTS, ClusteringResult
+from mr_canopy.driver.assigning import ClusteringResult
 from mr_canopy.driver.canopy_advice import advice
 from mr_canopy.driver.finding import Found
 from mr_canopy.driver.options import Inputs, MeasureOptions, PathLike, TextSink
@@ -22,6 +22,7 @@ from mr_canopy.jobs.centroid import (
     CanopySettings,
 )
 from mr_canopy.storage import join
+from mr_canopy.storage.output import CLUSTERED_POINTS
 
 FINAL_CLUSTERS = "clusters-0-final"
 
@@ -84,6 +85,8 @@ def canopy(
 
         has_thresholds = (t1, t2) != (None, None)
         settings = checked(_given_pair(session, chosen, t1, t2)) if has_thresholds else None
+        if not clustering and (overlaps or outlier_threshold):
+            session.notice("--membership and --outlierThreshold have no effect without -cl.")
         if sequential and (t3, t4) != (None, None):
             session.notice("T3 and T4 are for the merge, which the sequential method lacks.")
         session.list_input()

@@ -132,17 +132,9 @@ class _Members:
         rows = np.flatnonzero(positions >= 0)
         self.placed += len(rows)
         if self._most is not None:
-            rows = rows[
-                np.array(
-                    [self._has_room(position) for position in positions[rows].tolist()], dtype=bool
-                )
-            ]
-        entries = zip(
-            positions[rows].tolist(),
-            (rows + self.total).tolist(),
-            self._dump.entries(block, rows),
-            strict=True,
-        )
+            rows = rows[np.fromiter(map(self._has_room, positions[rows].tolist()), bool)]
+        places = positions[rows].tolist(), (rows + self.total).tolist()
+        entries = zip(*places, self._dump.entries(block, rows), strict=True)
         with self._entries.open("ab") as file:
             file.writelines(b"%08x%012x%b\n" % entry for entry in entries)
         self.total += len(block)

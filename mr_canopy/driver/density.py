@@ -22,9 +22,7 @@ from mr_canopy.jobs.density import DensityFitJob, ScoreJob, ScoreSettings, Unlik
 from mr_canopy.jobs.reading import naming
 from mr_canopy.storage import join
 from mr_canopy.storage.base import normalised
-from mr_canopy.storage.output import finish_interrupted_swap
-
-SCORED_POINTS = "scoredPoints"
+from mr_canopy.storage.output import SCORED_POINTS, finish_interrupted_swap
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -64,34 +62,23 @@ def density(
     with started(input, output, options) as session:
         stored = _load_model(session, model) if model else None
         wrapped = session.load_clusters(clusters) if clusters else None
-        chosen = (
-            kmeans.measure_of_clusters(session, measure, wrapped and wrapped.manifest.measure)
-            if wrapped or k
-            else None
-        )
+        known = wrapped.manifest if wrapped else None
+        chosen = kmeans.measure_of_clusters(session, measure, known) if wrapped or k else None
         session.list_input()
         with session.open_output(output, overwrite):
             if stored:
                 stored = _fitted_to_input(session, stored)
             else:
-                layout = session.read(
-                    wrapped and wrapped.manifest, for_density=True, cluster_column=cluster_column
-                ).layout
-                start = wrapped and wrapped.clusters
-                keys, evidence = (
-                    _by_column(session)
-                    if chosen is None
-                    else _by_nearest(session, chosen, start, k, seed)
-                )
-                fitted = evidence.model(keys, layout.nominal, min_std_dev)
-                stored = StoredModel(
-                    fitted,
-                    layout.attributes,
-                    {"minStdDev": min_std_dev, **session.layout_settings()},
-                )
-            scores = session.run(
-                ScoreJob, ScoreSettings(stored.model, per_cluster), SCORED_POINTS
-            ).summary
+                session.read(known, for_density=True, cluster_column=cluster_column)
+                if chosen is None:
+                    keys, evidence = _by_column(session)
+                elif wrapped:
+                    keys, evidence = _by_nearest(session, chosen, wrapped.clusters)
+                else:
+                    keys, evidence = _by_kmeans(session, chosen, k or 1, seed)
+                stored = _fitted(session, keys, evidence, min_std_dev)
+            settings = ScoreSettings(stored.model, per_cluster)
+            scores = session.run(ScoreJob, settings, SCORED_POINTS).summary
             log_likelihood = scores.total / scores.points
             (session.output.local / MODEL_NAME).write_bytes(stored.encode(log_likelihood))
         return DensityResult(
@@ -114,47 +101,53 @@ def _by_column(session: Session) -> tuple[list[ClusterKey], Evidence]:
     )
     if not keys:
         raise DataError(f"the column {name!r} gives no point a cluster")
-    _notice_unclustered(session, evidence)
     return keys, evidence
 
 
 def _by_nearest(
-    session: Session, measure: Measure, wrapped: Clusters | None, k: int | None, seed: int
+    session: Session, measure: Measure, clusters: Clusters
 ) -> tuple[list[ClusterKey], Evidence]:
-    """With `k`, the fit is also a step of k-means, and one that skips missing values."""
+    assigner = Assigner(measure, clusters.ids, clusters.centers)
+    assigner.check_dimensions(session.dataset.layout.dimensions)
+    check_size(*clusters.centers.shape)
+    return clusters.ids.tolist(), session.run(DensityFitJob, assigner).summary
+
+
+def _by_kmeans(
+    session: Session, measure: Measure, k: int, seed: int
+) -> tuple[list[ClusterKey], Evidence]:
+    """The fit is also a step of k-means, and one that skips missing values."""
     dimensions = session.dataset.layout.dimensions
     if dimensions == 0:
-        raise UsageError("-c and -k need a numeric column to measure distances by")
+        raise UsageError("-k needs a numeric column to measure distances by")
     measure.check_dimensions(dimensions)
-    check_size(len(wrapped) if wrapped else k or 1, dimensions)
-    current, delta = (wrapped, None) if wrapped else kmeans.seeded(session, measure, k or 1, seed)
-    keys: list[ClusterKey] = current.ids.tolist()
+    check_size(k, dimensions)
+    current, delta = kmeans.seeded(session, measure, k, seed)
+    current = replace(current, centers=to_dense(current.centers))
     for _ in range(kmeans.ITERATIONS_WITH_K):
-        assigner = Assigner(measure, current.ids, current.centers)
-        assigner.check_dimensions(dimensions)
-        evidence = session.run(DensityFitJob, assigner).summary
-        if delta is None:
-            break
+        keys, evidence = _by_nearest(session, measure, current)
         weights, means, _ = evidence.numeric(keys)
-        old = replace(current, centers=to_dense(current.centers))
-        members = replace(
-            old,
-            counts=np.count_nonzero(weights, axis=1),
-            centers=np.where(weights > 0, means, old.centers),
-        )
-        current = stepped(measure, old, members, delta)
+        moved = np.where(weights > 0, means, current.centers)
+        members = replace(current, counts=np.count_nonzero(weights, axis=1), centers=moved)
+        current = stepped(measure, current, members, delta)
         if kmeans.all_converged(current):
             break
-    _notice_unclustered(session, evidence)
     return keys, evidence
 
 
-def _notice_unclustered(session: Session, evidence: Evidence) -> None:
+def _fitted(
+    session: Session, keys: list[ClusterKey], evidence: Evidence, min_std_dev: float
+) -> StoredModel:
     if weight := evidence.weights.get(None):
         session.notice(
             f"{weight:,.6g} point(s) are in no cluster. "
             "They are scored, but shape no cluster of the model."
         )
+    layout = session.dataset.layout
+    settings = {"minStdDev": min_std_dev, **session.layout_settings()}
+    return StoredModel(
+        evidence.model(keys, layout.nominal, min_std_dev), layout.attributes, settings
+    )
 
 
 def _load_model(session: Session, place: PathLike) -> StoredModel:

@@ -4,12 +4,10 @@ import re
 from dataclasses import dataclass
 from typing import Unpack
 
-from mr_canopy.driver.assigning import CLUSTERED_POINTS
 from mr_canopy.driver.kmeans import MAHOUT_DELTA
 from mr_canopy.driver.options import Inputs, Options, PathLike, Result
 from mr_canopy.driver.session import Session, started
 from mr_canopy.driver.stored import load_dictionary
-from mr_canopy.driver.vectorize import DICTIONARY, VECTORS
 from mr_canopy.errors import UsageError
 from mr_canopy.formats.mahout import mahout_clusters
 from mr_canopy.formats.results.density_model import MODEL_NAME
@@ -18,7 +16,13 @@ from mr_canopy.formats.results.manifest import MANIFEST_NAME
 from mr_canopy.jobs.export import ExportJob
 from mr_canopy.storage import join
 from mr_canopy.storage.base import normalised
-from mr_canopy.storage.output import RESULT_NAMES, finish_interrupted_swap
+from mr_canopy.storage.output import (
+    CLUSTERED_POINTS,
+    DICTIONARY,
+    RESULT_NAMES,
+    VECTORS,
+    finish_interrupted_swap,
+)
 
 _EXPORTED_NAMES = rf"{RESULT_NAMES}|part-[mr]-\d+|_policy|dictionary\.file-\d+"
 _CLUSTERS = r"clusters-\d+(-final)?"

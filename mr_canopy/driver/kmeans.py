@@ -13,7 +13,7 @@ from mr_canopy.core.kmeans import stepped
 from mr_canopy.core.measures import Measure, short_name
 from mr_canopy.core.points import like
 from mr_canopy.driver import assigning, sampling
-from mr_canopy.driver.assigning import CLUSTERED_POINTS, ClusteringResult
+from mr_canopy.driver.assigning import ClusteringResult
 from mr_canopy.driver.options import Inputs, MeasureOptions, PathLike
 from mr_canopy.driver.session import Session, started
 from mr_canopy.errors import UsageError
@@ -21,6 +21,7 @@ from mr_canopy.formats.layout import Layout
 from mr_canopy.formats.results.manifest import Manifest
 from mr_canopy.jobs.spill import spilled
 from mr_canopy.storage import join
+from mr_canopy.storage.output import CLUSTERED_POINTS
 
 log = logging.getLogger(__name__)
 MAHOUT_DELTA = 0.5
@@ -62,7 +63,7 @@ def kmeans(
     _check(clusters, k, max_iter, convergence_delta)
     with started(input, output, options) as session:
         stored = session.load_clusters(clusters) if clusters and k is None else None
-        chosen = measure_of_clusters(session, measure, stored and stored.manifest.measure)
+        chosen = measure_of_clusters(session, measure, stored and stored.manifest)
         if clusters and k:
             session.notice(f"-k picks its own seeds, so {clusters} is neither read nor changed.")
         session.list_input()
@@ -141,9 +142,12 @@ def seeded(session: Session, measure: Measure, k: int, seed: int) -> tuple[Clust
 
 
 def measure_of_clusters(
-    session: Session, named: str | Measure | None, stored: Measure | None
+    session: Session, named: str | Measure | None, manifest: Manifest | None
 ) -> Measure:
     """As in Mahout, clusters bring their own measure, whatever -dm says."""
+    stored = manifest.measure if manifest else None
+    if manifest and not stored and not named:
+        session.notice("The clusters do not give their measure; if not the default, pass -dm.")
     if stored and named and (name := short_name(named)) != stored.name:
         session.notice(f"The clusters were made with {stored} distance, which overrides {name}.")
     return session.measure(None if stored else named, stored)

@@ -9,7 +9,7 @@ from mrjob.job import MRJob
 
 from mr_canopy.errors import UsageError
 from mr_canopy.formats.options import ReadArguments
-from mr_canopy.jobs.side_files import Numbers
+from mr_canopy.jobs.stored_measure import Numbers
 from mr_canopy.runners.engine import Engine
 from mr_canopy.storage import is_remote
 from mr_canopy.storage.base import normalised

@@ -21,11 +21,8 @@ from mr_canopy.formats.splits import InputFile
 from mr_canopy.jobs import running
 from mr_canopy.jobs.base import Job, Settings, Summary
 from mr_canopy.jobs.listing import list_input, visible_files
-from mr_canopy.jobs.side_files import (
-    StoredClusters,
-    load_clusters,
-    load_measure,
-)
+from mr_canopy.jobs.stored_clusters import StoredClusters, load_clusters
+from mr_canopy.jobs.stored_measure import load_measure
 from mr_canopy.jobs.survey import survey
 from mr_canopy.runners.engine import Engine
 from mr_canopy.runners.plan import POINTS, SKIPPED, WEIGHTED, Cut, Dataset, Report, Tally

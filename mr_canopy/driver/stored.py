@@ -15,7 +15,7 @@ from mr_canopy.jobs.reading import TaskInput, map_blocks, naming
 from mr_canopy.jobs.survey import first_layout
 from mr_canopy.storage import join
 from mr_canopy.storage.base import normalised
-from mr_canopy.storage.output import finish_interrupted_swap
+from mr_canopy.storage.output import CLUSTERED_POINTS, DICTIONARY, finish_interrupted_swap
 
 
 def load_dictionary(session: Session, place: PathLike) -> dict[int, str]:
@@ -24,8 +24,8 @@ def load_dictionary(session: Session, place: PathLike) -> dict[int, str]:
     storage = session.engine.storages(path)
     ours = re.sub(r"\.file-[^/]*$", "", path)
     finish_interrupted_swap(storage, ours)
-    if any(name.startswith("dictionary") for name in storage.names(path)):
-        path = ours = join(path, "dictionary")
+    if any(name.startswith(DICTIONARY) for name in storage.names(path)):
+        path = ours = join(path, DICTIONARY)
     files = (
         storage.files(path)
         or storage.glob(path)
@@ -44,8 +44,8 @@ def load_dictionary(session: Session, place: PathLike) -> dict[int, str]:
 
 def clustered_blocks(session: Session, place: PathLike) -> Iterator[Block]:
     path = normalised(place)
-    if "clusteredPoints" in session.engine.storages(path).names(path):
-        path = join(path, "clusteredPoints")
+    if CLUSTERED_POINTS in session.engine.storages(path).names(path):
+        path = join(path, CLUSTERED_POINTS)
     files = [file for file in session.list_input([path]) if file.size]
     copies = session.engine.fetch([file.path for file in files])
     files = [file._replace(path=str(copy)) for file, copy in zip(files, copies, strict=True)]

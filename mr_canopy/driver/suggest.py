@@ -4,23 +4,17 @@ from dataclasses import dataclass
 from typing import Unpack
 
 from mr_canopy.core import suggestion
-from mr_canopy.core.coverage import Level
 from mr_canopy.core.measures import Measure
 from mr_canopy.core.sampling import SAMPLE_ROWS
+from mr_canopy.core.suggestion import Suggestion
 from mr_canopy.driver import plotting, sampling
 from mr_canopy.driver.options import Inputs, MeasureOptions, PathLike, Result
 from mr_canopy.driver.session import started
 
 
 @dataclass(frozen=True, kw_only=True)
-class SuggestResult(Result):
+class SuggestResult(Result, Suggestion):
     measure: Measure
-    t1: float
-    t2: float
-    canopies: int  # expected
-    found_structure: bool
-    reason: str
-    levels: list[Level]  # by falling T2
     sampled: int
 
 

@@ -38,13 +38,8 @@ def write_trace(
     if not parts:
         raise _too_large()
     if sequential:
-        _trace_pass(
-            "The pass",
-            [point for part in parts for point in part],
-            measure,
-            settings.thresholds,
-            out,
-        )
+        points = [point for part in parts for point in part]
+        _trace_pass("The pass", points, measure, settings.thresholds, out)
         return
     centers: list[tuple[str | None, Points]] = []
     for number, (split, part) in enumerate(zip(splits, parts, strict=True)):

@@ -1,8 +1,10 @@
 """`mr-canopy vectorize`."""
 
 import os
+import shutil
 from collections.abc import Collection
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Unpack
 
 from mr_canopy.core.stop_words import STOP_WORDS
@@ -20,8 +22,7 @@ from mr_canopy.jobs.text import (
     WeighSettings,
 )
 from mr_canopy.storage import join
-
-VECTORS, DICTIONARY = "tfidf-vectors", "dictionary"
+from mr_canopy.storage.output import DICTIONARY, VECTORS
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -70,8 +71,12 @@ def vectorize(
                 raise DataError(
                     f"no term but stop words occurs {min_support} times or more; lower --minSupport"
                 )
+            if documents == 1:
+                session.notice("There is only one document; for one a line, use JSON lines.")
             factors = weighting.factors(frequencies, documents)
             tally = session.run(WeighJob, WeighSettings(terms, factors, weighting), VECTORS).tally
+            if session.engine.is_local:
+                _join_parts(session.output.local / VECTORS)
             (session.output.local / DICTIONARY).write_bytes(dictionary_records(terms))
             if empty := tally.counts[EMPTY_DOCUMENTS]:
                 cure = (
@@ -90,6 +95,16 @@ def vectorize(
             dictionary=join(str(output), DICTIONARY),
             **session.outcome(output),
         )
+
+
+def _join_parts(folder: Path) -> None:
+    """Canopies depend on the files of their input, which so must not depend on the cores here."""
+    first, *others = sorted(folder.iterdir())
+    with first.open("ab") as whole:
+        for part in others:
+            with part.open("rb") as file:
+                shutil.copyfileobj(file, whole, 1 << 20)
+            part.unlink()
 
 
 def _stop_words(session: Session, choice: PathLike | Collection[str]) -> frozenset[str]:

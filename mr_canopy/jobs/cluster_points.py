@@ -24,8 +24,8 @@ from mr_canopy.formats.results.records import clustered_records
 from mr_canopy.jobs import flags
 from mr_canopy.jobs.centroid import ZERO_VECTORS
 from mr_canopy.jobs.reading import SplitReader, map_blocks
-from mr_canopy.jobs.side_files import StoredClusters, load_clusters
 from mr_canopy.jobs.standalone import StandaloneJob
+from mr_canopy.jobs.stored_clusters import StoredClusters, load_clusters
 from mr_canopy.storage import Storages
 
 REJECTED = "outliers rejected"

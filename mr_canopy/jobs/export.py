@@ -3,42 +3,53 @@
 Streaming carries only text, so each task puts its own file in place.
 """
 
+import os
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
+from typing import IO
 
 from mr_canopy.errors import DataError
 from mr_canopy.formats.block import Block, RecordError
 from mr_canopy.formats.mahout import seqfile, writables
 from mr_canopy.formats.results.clustered_points import CLUSTER, DISTANCE
 from mr_canopy.jobs.base import Job
-from mr_canopy.jobs.reading import SplitReader, map_blocks
-from mr_canopy.storage import Storages
+from mr_canopy.jobs.reading import SplitReader
+from mr_canopy.runners.plan import Cut
+from mr_canopy.storage import Storages, is_remote
 
 
 class ExportJob(Job[str, None]):
     """Its setting is the folder to write to, which must exist."""
 
     title = "Writing SequenceFiles"
+    cut = Cut.HADOOP  # a file for each split, so that the vectors cluster as the input does
     needs_task_numbers = True
 
     def map_splits(self, splits: Iterator[SplitReader]) -> None:
-        is_clustered = self.layout.options.clustered
-        classes = (
-            (seqfile.INT, writables.CLUSTERED_POINT)
-            if is_clustered
-            else (seqfile.TEXT, writables.VECTOR)
-        )
-        with tempfile.TemporaryDirectory(prefix="mr_canopy-") as scratch:
-            part = Path(scratch, f"part-m-{self.task_number:05}")
-            with part.open("wb") as file:
-                writer = seqfile.Writer(file, *classes)
-                try:
-                    for block in map_blocks(splits, lambda block: block):
-                        writer.write(_clustered_points(block) if is_clustered else _vectors(block))
-                except RecordError as error:
-                    raise DataError(str(error)) from None
-            Storages()(self.settings).upload(part, self.settings)
+        assert self.plan is not None
+        first = sum(map(len, self.plan.tasks[: self.task_number]))
+        near = os.getcwd() if is_remote(self.settings) else self.settings
+        with tempfile.TemporaryDirectory(prefix="_", dir=near) as scratch:
+            for number, reader in enumerate(splits, start=first):
+                part = Path(scratch, f"part-m-{number:05}")
+                with part.open("wb") as file:
+                    self._write(file, reader)
+                Storages()(self.settings).upload(part, self.settings)
+
+    def _write(self, file: IO[bytes], reader: SplitReader) -> None:
+        if self.layout.options.clustered:
+            writer, encode = (
+                seqfile.Writer(file, seqfile.INT, writables.CLUSTERED_POINT),
+                _clustered,
+            )
+        else:
+            writer, encode = seqfile.Writer(file, seqfile.TEXT, writables.VECTOR), _vectors
+        try:
+            for block in reader.map(lambda block: block):
+                writer.write(encode(block))
+        except RecordError as error:
+            raise DataError(f"{reader.split.file.label}: {error}") from None
 
     def merge(self, summaries: Iterator[None]) -> None:
         return None
@@ -49,7 +60,7 @@ def _vectors(block: Block) -> Iterator[tuple[bytes, bytes]]:
     return zip(keys, writables.vector_bytes(block.points, block.names), strict=True)
 
 
-def _clustered_points(block: Block) -> Iterator[tuple[bytes, bytes]]:
+def _clustered(block: Block) -> Iterator[tuple[bytes, bytes]]:
     keys = (int(cluster).to_bytes(4, signed=True) for cluster in block.labels[CLUSTER])
     vectors = writables.vector_bytes(block.points, block.names)
     return zip(

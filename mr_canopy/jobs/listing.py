@@ -3,17 +3,17 @@
 import os
 import re
 import shutil
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import IO
 
 from mr_canopy.errors import UsageError
 from mr_canopy.formats.splits import InputFile
 from mr_canopy.runners.engine import Engine
-from mr_canopy.storage import Entry, Storage, is_remote
+from mr_canopy.storage import Entry, Storage, is_remote, join
 from mr_canopy.storage.base import is_hidden, normalised
 from mr_canopy.storage.hadoop import escaped
-from mr_canopy.storage.output import RESULT_NAMES, finish_interrupted_swap
+from mr_canopy.storage.output import RESULT_NAMES, VECTORS, finish_interrupted_swap
 
 
 def list_input(
@@ -32,14 +32,10 @@ def list_input(
         for root, files in _matches(storage, path):
             roots.append(root)
             found += files
-    unique = {
-        engine.storages(file.path).resolved(file.path) if len(paths) > 1 else file.path: file
-        for file in found
-    }
-    ordered = sorted(
-        (file for file in unique.values() if file.size or file.name),
-        key=lambda file: os.fsencode(file.path),
-    )
+    # Several paths may lead to one file, which must not be read twice.
+    identity: Callable[[str], str] = os.path.realpath if len(paths) > 1 else str
+    unique = {file.path if is_remote(file.path) else identity(file.path): file for file in found}
+    ordered = sorted(unique.values(), key=lambda file: os.fsencode(file.path))
     return ordered, roots if len(unique) == len(found) else []
 
 
@@ -61,6 +57,9 @@ def _matches(storage: Storage, path: str) -> list[tuple[str, list[InputFile]]]:
         return [match for part in path.split(",") for match in _matches(storage, normalised(part))]
     if entries is None:
         raise UsageError(f"the input {path} does not exist")
+    vectors = join(path, VECTORS)
+    if any(entry.path.startswith(vectors + "/") for entry in entries):
+        return _matches(storage, vectors)  # the rest of such a result is its dictionary
 
     def described(entry: Entry) -> InputFile:
         name = entry.path[len(folder) :].lstrip("/") or entry.path.rpartition("/")[2]

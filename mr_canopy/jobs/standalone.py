@@ -17,7 +17,7 @@ from mr_canopy.jobs import flags
 from mr_canopy.jobs.base import Job, Settings, Summary
 from mr_canopy.jobs.listing import list_input
 from mr_canopy.jobs.reading import SplitReader, TaskInput, naming
-from mr_canopy.jobs.side_files import load_measure
+from mr_canopy.jobs.stored_measure import load_measure
 from mr_canopy.jobs.survey import layout_of, survey
 from mr_canopy.runners import feeding, mrjob_hooks, process
 from mr_canopy.runners.engine import Engine
@@ -61,7 +61,7 @@ class StandaloneJob(Job[Settings, Summary]):
         process.tune()
         try:
             super().run()
-        except CanopyError as error:
+        except (CanopyError, OSError) as error:
             sys.exit(f"{cls.__name__}: error: {error}")
 
     def make_runner(self) -> mrjob_hooks.Runner:

@@ -44,13 +44,8 @@ class DictionaryJob(Job[DictionarySettings, Dictionary]):
         documents, doubtful = 0, []
         for block in _in_batches(splits):
             counts = counter.count(block.labels[TEXT])
-            width = counts.shape[1]
-            totals = np.pad(totals, (0, width - len(totals))) + np.bincount(
-                counts.indices, counts.data, width
-            ).astype(np.int64)
-            frequencies = np.pad(frequencies, (0, width - len(frequencies))) + np.bincount(
-                counts.indices, minlength=width
-            )
+            totals = _increased(totals, counts, counts.data)
+            frequencies = _increased(frequencies, counts, None)
             is_sure = _has_any(counts, totals >= support)
             documents += int(is_sure.sum())
             rest = counts[np.flatnonzero(~is_sure & (np.diff(counts.indptr) > 0))]
@@ -130,6 +125,12 @@ def _in_batches(splits: Iterator[SplitReader]) -> Iterator[Block]:
             held, size = [], 0
     if held:
         yield Block.joined(held)
+
+
+def _increased(by_term: Ints, counts: Sparse, amounts: np.ndarray | None) -> Ints:
+    increased = np.bincount(counts.indices, amounts, counts.shape[1]).astype(np.int64)
+    increased[: len(by_term)] += by_term
+    return increased
 
 
 def _has_any(counts: Sparse, wanted: np.ndarray) -> np.ndarray:

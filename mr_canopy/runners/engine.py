@@ -50,8 +50,10 @@ class Engine:
         self.split_size = split_size or DEFAULT_SPLIT_SIZE
         self.options = mrjob_hooks.configured_options(launch, alias)
         self.storages = Storages(self.options)
-        cores = 1 if alias == "inline" else self.options.get("num_cores") or core_count()
-        self.workers = Workers(cores, have_children=not self.runs_in_workers)
+        self.cores: int = self.options.get("num_cores") or core_count()
+        if self.cores < 1:
+            raise UsageError(f"--num-cores must be at least 1, not {self.cores}")
+        self.workers = Workers(1 if alias == "inline" else self.cores, not self.runs_in_workers)
         self.user_modules: list[str] = []  # shipped to the nodes along with the package
         self.cluster_id: str | None = None
         self.shows_progress = sys.stderr.isatty()
@@ -90,11 +92,12 @@ class Engine:
         return self.alias == "inline" or (self.alias == "local" and is_plain)
 
     def reaches(self, path: str) -> bool:
+        """Whether tasks can read and write this path where it is."""
         if not is_remote(path):
             return self.shares_disk
-        if self.alias == "emr" or self.shares_disk:
-            return not self.is_local and path.startswith("s3://") == (self.alias == "emr")
-        return True
+        if path.startswith("s3://"):
+            return not self.shares_disk
+        return not self.is_local and self.alias != "emr"
 
     def work_in(self, folder: str) -> None:
         """Keep intermediate files in this folder, which someone else removes, if tasks reach it."""
@@ -123,27 +126,22 @@ class Engine:
 
     def staged(self, files: list[InputFile], roots: list[str]) -> tuple[list[InputFile], list[str]]:
         """The input where tasks can read it, which for remote input on a cluster is where it is."""
-        if (
-            all(self.reaches(file.path) for file in files)
-            and len({is_remote(f.path) for f in files}) == 1
-        ):
+        paths = [file.path for file in files]
+        remoteness = set(map(is_remote, paths))
+        if all(map(self.reaches, paths)) and len(remoteness) == 1:
             return files, roots
-        if not self.shares_disk and any(is_remote(file.path) for file in files):
+        if not self.shares_disk and True in remoteness:
             kind = "s3://" if self.alias == "emr" else "remote"
-            raise UsageError(
-                f"with -r {self.alias}, inputs must be all {kind} paths or all local ones"
-            )
+            raise UsageError(f"with -r {self.alias}, inputs must be all {kind} or all local")
+        # Numbers keep the order, and spare Hadoop any awkward names.
         folder = self.new_local_folder()
-        names = [
-            f"{at:08}{Path(file.path).suffix.lower() * file.is_compressed}"
-            for at, file in enumerate(files)
-        ]
-        for name, copy in zip(names, self.fetch([file.path for file in files]), strict=True):
-            (folder / name).symlink_to(copy.absolute())
+        names: list[str] = []
+        for file, copy in zip(files, self.fetch(paths), strict=True):
+            names.append(f"{len(names):08}" + Path(file.path).suffix.lower() * file.is_compressed)
+            (folder / names[-1]).symlink_to(copy.absolute())
         place = self.publish(folder)
-        return [
-            file._replace(path=join(place, name)) for file, name in zip(files, names, strict=True)
-        ], [escaped(place)]
+        moved = zip(files, names, strict=True)
+        return [file._replace(path=join(place, name)) for file, name in moved], [escaped(place)]
 
     def fetch(self, paths: Sequence[str]) -> list[Path]:
         """These files on this machine: themselves, or copies."""

@@ -8,6 +8,7 @@ from importlib import metadata
 from pathlib import Path
 
 _BACKPORTS = ("standard-distutils", "standard-pipes")  # mrjob needs them from Python 3.12 on
+_OWN_MODULES = ("mr_canopy", "mrjob")
 _ZIPPED = ("mrjob", *_BACKPORTS)
 
 
@@ -16,7 +17,7 @@ def write_package_zip(path: Path, user_modules: Iterable[str] = ()) -> None:
     with zipfile.ZipFile(
         path, "w", zipfile.ZIP_DEFLATED, compresslevel=1, strict_timestamps=False
     ) as archive:
-        for module in {"mr_canopy", "mrjob", *(name.partition(".")[0] for name in user_modules)}:
+        for module in {*_OWN_MODULES, *(name.partition(".")[0] for name in user_modules)}:
             for source, name in _sources(module):
                 archive.write(source, name)
         for backport in _BACKPORTS:
@@ -36,15 +37,12 @@ def task_requirements() -> list[str]:
 
 def _sources(module: str) -> Iterator[tuple[Path, str]]:
     loaded = sys.modules[module]
-    origin = Path(getattr(loaded, "__file__", None) or "")
-    if (
-        "site-packages" in origin.parts
-        and module not in ("mr_canopy", "mrjob")
-        and hasattr(loaded, "__path__")
-    ):
-        return  # an installed package may have compiled parts, so the nodes must have their own
+    if not hasattr(loaded, "__path__"):
+        origin = Path(getattr(loaded, "__file__", ""))
+        if origin.suffix == ".py" and module != "__main__":
+            yield origin, origin.name
     for folder in map(Path, getattr(loaded, "__path__", ())):
-        for source in sorted(folder.rglob("*.py")):
-            yield source, str(source.relative_to(folder.parent))
-    if origin.suffix == ".py" and not hasattr(loaded, "__path__") and module != "__main__":
-        yield origin, origin.name
+        # Another installed package may have compiled parts, so the nodes must have their own.
+        if module in _OWN_MODULES or "site-packages" not in folder.parts:
+            for source in sorted(folder.rglob("*.py")):
+                yield source, str(source.relative_to(folder.parent))

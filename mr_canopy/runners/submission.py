@@ -32,17 +32,14 @@ def plan_for(
     if dataset.size > _MOST_SPLITS * engine.split_size:
         raise UsageError(f"that would be more than {_MOST_SPLITS:,} splits; raise --split-size")
     is_here = not is_remote(dataset.files[0].path)
-    if not (is_here or numbered or cut is Cut.WHOLE) and feeding.can_feed(
-        dataset, engine.split_size
-    ):
+    may_be_fed = not (is_here or numbered or cut is Cut.WHOLE)
+    if may_be_fed and feeding.can_feed(dataset, engine.split_size):
         splits = splits_of(dataset, dataset.files, engine.split_size)
         return Plan(settings, dataset, [[split] for split in splits], is_fed=True)
-    tasks = tasks_for(dataset, cut, engine.split_size, engine.workers.count if is_here else None)
-    largest = max(sum(split.size for split in task) for task in tasks)
-    # A task with most of the input gets most of the cores.
-    threads = (
-        math.floor(engine.workers.count * largest / dataset.size + 0.5) if engine.is_local else 1
-    )
+    tasks = tasks_for(dataset, cut, engine.split_size, engine.cores if is_here else None)
+    # A task with most of the input gets most of the workers' cores.
+    share = max(sum(split.size for split in task) for task in tasks) / dataset.size
+    threads = math.floor(engine.workers.count * share + 0.5) if engine.is_local else 1
     return Plan(settings, dataset, tasks, threads=max(threads, 1))
 
 
@@ -73,11 +70,8 @@ class Submission:
         runner = mrjob_hooks.runner_class(engine.alias)(
             conf_paths=engine.launch.options.conf_paths, output_dir=self._output, **options
         )
-        runner.workers, runner.client, runner.explain_failure = (
-            engine.workers,
-            self._client,
-            self._explain,
-        )
+        runner.workers, runner.client = engine.workers, self._client
+        runner.explain_failure = self._explain
         runner.job_class = self._job_class if engine.runs_in_workers else None
         is_large = len(self._plan.tasks) > 1 or self._plan.dataset.size > _WORTH_A_WORKER
         if engine.is_local and is_large:
@@ -126,9 +120,7 @@ class Submission:
             ],
             "arguments": [Path(launcher.__file__).name, *self._launcher_arguments()],
             "reduces": self._reduces,
-            "output": self._output
-            if is_remote(self._output)
-            else f"file://{Path(self._output).absolute()}",
+            "output": _as_uri(self._output),
         }
         description.write_text(json.dumps(job))
         settings = combine_dicts(engine.options.get("jobconf"), self._settings())
@@ -183,11 +175,8 @@ class Submission:
         reports = [line.partition(launcher.ERROR_MARK)[2] for line in self._client.lines]
         told = next(filter(None, reports), None)
         if told is None:
-            left = [
-                file
-                for file in storage.files(self._errors) or ()
-                if "." not in Path(file.path).name
-            ]
+            files = storage.files(self._errors) or ()
+            left = [file for file in files if "." not in Path(file.path).name]  # not the drafts
             if not left:
                 return None
             told = storage.read(left[0].path).decode()
@@ -195,3 +184,7 @@ class Submission:
         kinds = (getattr(errors, name) for name in report["kinds"] if hasattr(errors, name))
         kind: type[CanopyError] = next(kinds, CanopyError)
         return kind(report["message"])
+
+
+def _as_uri(path: str) -> str:
+    return path if is_remote(path) else f"file://{Path(path).absolute()}"

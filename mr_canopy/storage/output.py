@@ -19,8 +19,10 @@ from mr_canopy.storage.base import Storage, is_remote, join
 
 log = logging.getLogger(__name__)
 
+VECTORS, DICTIONARY = "tfidf-vectors", "dictionary"
+CLUSTERED_POINTS, SCORED_POINTS = "clusteredPoints", "scoredPoints"
 RESULT_NAMES = (
-    r"clusters-.*|clusteredPoints|scoredPoints|density-model\.json|tfidf-vectors|dictionary"
+    rf"clusters-.*|{CLUSTERED_POINTS}|{SCORED_POINTS}|density-model\.json|{VECTORS}|{DICTIONARY}"
 )
 _WORK, _JOURNAL, _LOCK = "_mr_canopy", "swap", "lock"
 

@@ -186,6 +186,8 @@ def test_sparse_vectors_of_two_billion_dimensions_stay_sparse(cli, tmp_path):
     ):
         cli(command, "-i points -o out -ow -cl")
         assert sorted((c["center"] for c in clusters_in("out")), key=str) == rows[:2]
+    own = "canopy -i points -o own -dm tests.obvious:canberra"
+    assert "gets dense points" in cli(own, fails=True).err
     assert "limit of a density model" in cli("density -i points -c out -o scores", fails=True).err
 
 

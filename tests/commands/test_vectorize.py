@@ -78,6 +78,21 @@ def test_norms(cli, texts, flags, p):
     np.testing.assert_allclose(list(result()[1].values()), expected, rtol=1e-6)
 
 
+def test_the_vectors_are_one_file_however_many_tasks_wrote_them(cli, texts):
+    cli("vectorize -i texts -o out --split-size 900")
+    assert [part.name for part in Path("out/tfidf-vectors").iterdir()] == ["part-00000"]
+
+
+def test_the_result_folder_stands_for_its_vectors(cli, texts):
+    cli("vectorize -i texts -o out")
+    assert "150" in cli("canopy -i out -o canopies -k 2").out
+
+
+def test_a_file_of_many_texts_is_noticed_to_be_one_document(cli, tmp_path):
+    (tmp_path / "lines.txt").write_text("a cat\nthe cat\n")
+    assert "only one document" in cli("vectorize -i lines.txt -o out").err
+
+
 def test_sigma_limits_the_document_frequency(cli, texts):
     frequencies = (obvious_vectors(texts, percent=100)[1] != 0).sum(axis=0)
     cli("vectorize -i texts -o out -xs 1.5")
