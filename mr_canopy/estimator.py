@@ -125,7 +125,7 @@ class Canopy(ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin, Ba
             np.flatnonzero(measure.measurable(side)) for side in (points, self.cluster_centers_)
         )
         if columns.size:
-            search = Search(measure, take(self.cluster_centers_, columns))
+            search = Search(measure, like(take(self.cluster_centers_, columns), points))
             for part in slices(len(rows), (1 << 18) // len(columns) + 16):
                 distances[np.ix_(rows[part], columns)] = search.distances(take(points, rows[part]))
         return distances
@@ -171,6 +171,7 @@ class Canopy(ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin, Ba
         assigner = Assigner(
             self._pass.seeds.measure, np.arange(self._n_features_out), self.cluster_centers_
         )
+        assigner = assigner.for_points_like(points)
         with threadpool_limits(1):
             return np.concatenate(
                 [

@@ -1,7 +1,7 @@
 """Which cluster, or clusters, each point belongs to."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -9,7 +9,7 @@ import numpy as np
 
 from mr_canopy.core import classic
 from mr_canopy.core.measures import Measure
-from mr_canopy.core.points import Floats, Ints, Mask, Points, slices, take
+from mr_canopy.core.points import Floats, Ints, Mask, Points, like, slices, take
 from mr_canopy.core.search import Pairs, Search
 from mr_canopy.core.thresholds import Thresholds
 from mr_canopy.errors import UsageError
@@ -54,6 +54,10 @@ class Assigner:
     def check_dimensions(self, dimensions: int) -> None:
         self.measure.check_dimensions(dimensions)
         check_same_dimensions(dimensions, self.centers)
+
+    def for_points_like(self, model: Points) -> "Assigner":
+        """With centres that are dense or sparse as the points are, so sparse points stay so."""
+        return replace(self, centers=like(self.centers, model))
 
     def nearest(self, points: Points) -> Nearest:
         total = points.shape[0]

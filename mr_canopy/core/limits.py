@@ -6,7 +6,7 @@ from mr_canopy.errors import SuspectThresholdError, TooManyCanopiesError, UsageE
 
 DEFAULT_MAX_CANOPIES = 200_000
 MAX_STATE_BYTES = 1 << 30
-_BYTES_PER_DIMENSION = 40  # a seed, its copy in the search, and three sums
+_BYTES_PER_DIMENSION = 64  # a seed, its copies in the search, its sums, and room for them to grow
 
 
 @dataclass(frozen=True)

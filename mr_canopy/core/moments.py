@@ -4,7 +4,7 @@ Sums are taken about an origin inside each group, normally its first member. So 
 costs no digits, duplicates have a deviation of exactly 0, and integer data adds up exactly.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -20,6 +20,7 @@ from mr_canopy.core.points import (
     is_sparse,
     runs,
     slices,
+    slices_by_size,
     take,
     totals_by,
     values_per_row,
@@ -108,7 +109,7 @@ class Moments:
 
     def add(self, points: Points, rows: Ints, groups: Ints, weights: Floats | None = None) -> None:
         """Add `points[rows]` to `groups`. Rows must ascend; weights, one a point, be positive."""
-        for batch in batches(points, rows, groups, weights):
+        for batch in _batches(points, rows, groups, weights):
             self.absorb(batch)
 
     def absorb(self, batch: Batch) -> None:
@@ -192,16 +193,25 @@ class Moments:
 
 def batches(points: Points, rows: Ints, groups: Ints, weights: Floats | None = None) -> list[Batch]:
     """The arguments of `Moments.add`, summed and ready to absorb."""
-    found = []
-    if not is_sparse(points) and len(rows) and len(rows) > 8 * (rows[-1] - rows[0] + 1):
-        shared, left = _overlapping_batch(points, rows, groups, weights)
-        found, rows, groups = [shared], rows[left], groups[left]
-    for part in slices(len(rows), _VALUES_AT_ONCE // values_per_row(points)):
-        members = take(points, rows[part])
+    found = _batches(points, rows, groups, weights)
+    if len(rows) * values_per_row(points) > 2 * _VALUES_AT_ONCE:  # too many to hold unsummed
+        return [Moments.of(points, found).as_batch()]
+    return list(found)
+
+
+def _batches(points: Points, rows: Ints, groups: Ints, weights: Floats | None) -> Iterator[Batch]:
+    if is_sparse(points):
+        parts = slices_by_size(np.diff(points.indptr)[rows], _VALUES_AT_ONCE)
+    else:
+        if len(rows) and len(rows) > 8 * (rows[-1] - rows[0] + 1):
+            shared, left = _overlapping_batch(points, rows, groups, weights)
+            yield shared
+            rows, groups = rows[left], groups[left]
+        parts = slices(len(rows), _VALUES_AT_ONCE // values_per_row(points))
+    make = _sparse_batch if is_sparse(points) else _dense_batch
+    for part in parts:
         weight = None if weights is None else weights[rows[part]]
-        make = _sparse_batch if is_sparse(points) else _dense_batch
-        found.append(make(members, groups[part], weight))
-    return found
+        yield make(take(points, rows[part]), groups[part], weight)
 
 
 def _dense_batch(members: Floats, groups: Ints, weights: Floats | None) -> Batch:

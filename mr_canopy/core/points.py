@@ -82,6 +82,12 @@ def slices(total: int, size: int) -> Iterator[slice]:
     return (slice(start, min(start + size, total)) for start in range(0, total, size))
 
 
+def slices_by_size(sizes: Ints, room: int) -> Iterator[slice]:
+    """Runs of items whose sizes come to about `room`."""
+    cuts = np.flatnonzero(np.diff(np.cumsum(sizes) // room)) + 1
+    return map(slice, [0, *cuts], [*cuts, len(sizes)]) if len(sizes) else iter(())
+
+
 def values_per_row(points: Points) -> int:
     return max(1, points.size // max(1, points.shape[0]))
 

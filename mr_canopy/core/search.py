@@ -24,6 +24,7 @@ from mr_canopy.core.points import (
     like,
     row_sums,
     slices,
+    slices_by_size,
     take,
     values_per_row,
     with_values,
@@ -33,6 +34,7 @@ from mr_canopy.core.screens import Screen, Shortlist, UnsuitedError, precise_scr
 _MARGIN = 1e-9  # covers the relative error of `between`, and of turning a distance into a key
 _DENSE_VALUES_AT_ONCE = 1 << 15
 _SPARSE_VALUES_AT_ONCE = 1 << 19
+_LARGEST_TABLE = 1 << 23
 
 
 class Pairs(NamedTuple):
@@ -92,10 +94,13 @@ class Search:
     def between(self, points: Points, rows: Ints, centers: Ints) -> Floats:
         """The direct distances of these pairs."""
         points = like(points, self.centers)
-        room = _SPARSE_VALUES_AT_ONCE if is_sparse(points) else _DENSE_VALUES_AT_ONCE
-        step = room // max(values_per_row(points), values_per_row(self.centers))
+        if is_sparse(points):
+            sizes = np.diff(points.indptr)[rows] + np.diff(self.centers.indptr)[centers]
+            parts = slices_by_size(sizes + 1, _SPARSE_VALUES_AT_ONCE)
+        else:
+            parts = slices(len(rows), _DENSE_VALUES_AT_ONCE // points.shape[1])
         distances = np.empty(len(rows))
-        for part in slices(len(rows), step):
+        for part in parts:
             pair = take(points, rows[part]), take(self.centers, centers[part])
             distances[part] = self.measure.between(*pair)
         return distances
@@ -162,7 +167,7 @@ class Search:
         """
         shared = np.zeros(0)
         if points.nnz:
-            shared = self.centers[best[entry_rows(points)], points.indices]
+            shared = self._center_table[best[entry_rows(points)], points.indices]
         rest = self._center_powers[best] - row_sums(with_values(points, abs(shared) ** order))
         ends, width = points.indptr[1:], points.shape[1]
         values = np.insert(shared, ends, np.maximum(rest, 0) ** (1 / order))
@@ -170,6 +175,12 @@ class Search:
         starts = points.indptr + np.arange(len(points.indptr))
         widened = from_rows(points.data, points.indices, points.indptr, width + 1)
         return widened, from_rows(values, indices, starts, width + 1)
+
+    @cached_property
+    def _center_table(self) -> Points:
+        """For looking up single values, which is ten times quicker in a dense table."""
+        fits = self.count * self.centers.shape[1] <= _LARGEST_TABLE
+        return self.centers.toarray() if fits else self.centers
 
     @cached_property
     def _center_powers(self) -> Floats:

@@ -18,8 +18,9 @@ from mr_canopy.core.search import Search
 from mr_canopy.core.thresholds import smallest_threshold
 from mr_canopy.errors import TooManyCanopiesError
 
-_CANDIDATES_PER_CENTER = 3
+_MOST_SPARE_CANDIDATES = 2_000  # the greedy choice takes time in the square of all
 _MOST_ATTEMPTS, _MOST_STEPS = 12, 40
+_SETTLING_WORK = 2e9
 _WORK = 3e7  # for all attempts together, in values visited per step
 
 
@@ -32,15 +33,15 @@ class Selection(NamedTuple):
 def select(measure: Measure, points: Points, weights: Floats, k: int, seed: int = 0) -> Selection:
     """`points` must hold `k` or more at distances above 0 from each other."""
     total = points.shape[0]
-    t2 = t2_for(measure, points, _CANDIDATES_PER_CENTER * k, tolerance=0.2)
     step_work = points.size * (10 if is_sparse(points) else 1) + (total + 100 * k) * k
-    random, attempts = np.random.default_rng(seed % 2**64), []
-    for attempt in range(int(np.clip(_WORK / step_work, 1, _MOST_ATTEMPTS))):
-        order = random.permutation(total) if attempt else np.arange(total)
-        seeds = _seeds(measure, take(points, order), t2, k)
-        sizes, candidates, _ = _step(measure, points, weights, seeds)
-        chosen = _most_saving(measure, candidates, sizes, k)
-        attempts.append(_settled(measure, points, weights, take(candidates, chosen)))
+    random, attempts, t2 = np.random.default_rng(seed % 2**64), [], None
+    for _ in range(int(np.clip(_WORK / step_work, 1, _MOST_ATTEMPTS))):
+        shuffled = take(points, random.permutation(total))
+        t2 = t2 or t2_for(measure, shuffled, k + min(2 * k, _MOST_SPARE_CANDIDATES), tolerance=0.2)
+        sizes, candidates, _ = _step(measure, points, weights, _seeds(measure, shuffled, t2, k))
+        chosen = take(candidates, _most_saving(measure, candidates, sizes, k))
+        steps = int(np.clip(_SETTLING_WORK / step_work, 3, _MOST_STEPS))
+        attempts.append(_settled(measure, points, weights, chosen, steps))
     return min(attempts, key=lambda attempt: attempt.cost)
 
 
@@ -95,19 +96,20 @@ def _most_saving(measure: Measure, candidates: Points, sizes: Floats, k: int) ->
     return np.sort(chosen)
 
 
-def _settled(measure: Measure, points: Points, weights: Floats, centers: Points) -> Selection:
-    """Steps of k-means until they stop paying. A centre with no point moves to the farthest."""
+def _settled(
+    measure: Measure, points: Points, weights: Floats, centers: Points, steps: int
+) -> Selection:
+    """Steps of k-means until they stop paying. Centres with no point move to the farthest."""
     best = None
-    for step in range(_MOST_STEPS + centers.shape[0]):
+    for step in range(steps + centers.shape[0]):
         sizes, moved, distances = _step(measure, points, weights, centers)
         if not sizes.all():
-            kept = np.delete(np.arange(len(sizes)), sizes.argmin())
-            centers = stack([take(centers, kept), take(points, np.array([distances.argmax()]))])
+            farthest = np.argsort(-distances)[: np.count_nonzero(sizes == 0)]
+            centers = stack([take(centers, np.flatnonzero(sizes)), take(points, farthest)])
             continue
-        found = Selection(
-            centers, float(measure.length(distances) ** 2 @ weights), float(distances.max())
-        )
-        if best and (found.cost >= (1 - 2e-5) * best.cost or step >= _MOST_STEPS):
+        cost = float(measure.length(distances) ** 2 @ weights)
+        found = Selection(centers, cost, float(distances.max()))
+        if best and (cost >= (1 - 2e-5) * best.cost or step >= steps):
             return min(best, found, key=lambda selection: selection.cost)
         best, centers = found, moved
     return best or Selection(centers, np.inf, np.inf)

@@ -110,6 +110,7 @@ def _by_nearest(
     assigner = Assigner(measure, clusters.ids, clusters.centers)
     assigner.check_dimensions(session.dataset.layout.dimensions)
     check_size(*clusters.centers.shape)
+    assigner = assigner.for_points_like(session.dataset.layout.no_points())
     return clusters.ids.tolist(), session.run(DensityFitJob, assigner).summary
 
 

@@ -16,7 +16,7 @@ from mr_canopy.jobs.sample import SampleJob, SampleSettings
 
 MAX_K = 20_000
 _ROWS_PER_CENTER = 20
-_FEWEST_ROWS = 5_000
+_FEWEST_ROWS, _MOST_ROWS = 5_000, 100_000
 
 
 def draw(session: Session, measure: Measure, seed: int = 0, rows: int = SAMPLE_ROWS) -> Sample:
@@ -35,7 +35,7 @@ def check_k(k: int) -> None:
 
 def pick_centers(session: Session, measure: Measure, k: int, seed: int = 0) -> tuple[Points, float]:
     """Exactly `k` centres, and the root mean square of the points' lengths to them."""
-    rows = max(SAMPLE_ROWS, _ROWS_PER_CENTER * k)
+    rows = max(SAMPLE_ROWS, min(_ROWS_PER_CENTER * k, _MOST_ROWS))
     sample = draw(session, measure, seed, rows)
     points, weights = _filled(sample.points), sample.counts / sample.share
 
@@ -79,6 +79,11 @@ def refuse_if_doomed(session: Session, settings: CanopySettings) -> None:
         raise TooManyCanopiesError(
             f"a sample points to about {expected:,} canopies, "
             f"more than the limit of {most:,}: {too_small(t2)}"
+        )
+    if expected > most / 4:
+        session.notice(
+            f"A sample points to about {expected:,} canopies, so this run will be slow. "
+            "If that is not what you want, stop it and raise T2."
         )
 
 

@@ -14,6 +14,8 @@ from mr_canopy.driver.options import Inputs, Options, PathLike, Result
 from mr_canopy.driver.session import Session, started
 from mr_canopy.errors import DataError, UsageError
 from mr_canopy.formats.results.dictionary import dictionary_records
+from mr_canopy.jobs.kept_counts import kept_dataset
+from mr_canopy.jobs.spill import can_spill
 from mr_canopy.jobs.text import (
     EMPTY_DOCUMENTS,
     DictionaryJob,
@@ -62,10 +64,12 @@ def vectorize(
         min_df, max_df_percent, max_df_sigma, weight.lower() == "tfidf", norm, log_normalize
     )
     with started(input, output, options) as session:
-        settings = DictionarySettings(_stop_words(session, stop_words), min_support)
+        ignored = _stop_words(session, stop_words)
         session.list_input()
         with session.open_output(output, overwrite):
-            session.read(documents=True)
+            texts = session.read(documents=True)
+            kept = session.engine.new_local_folder() if can_spill(session.engine, texts) else None
+            settings = DictionarySettings(ignored, min_support, kept)
             terms, frequencies, documents, _ = session.run(DictionaryJob, settings).summary
             if not terms:
                 raise DataError(
@@ -73,6 +77,8 @@ def vectorize(
                 )
             if documents == 1:
                 session.notice("There is only one document; for one a line, use JSON lines.")
+            if kept:
+                session.dataset = kept_dataset(kept, texts, terms)
             factors = weighting.factors(frequencies, documents)
             tally = session.run(WeighJob, WeighSettings(terms, factors, weighting), VECTORS).tally
             if session.engine.is_local:

@@ -62,7 +62,8 @@ class Block:
 
     def part(self, rows: slice) -> "Block":
         labels = {column: cells[rows] for column, cells in self.labels.items()}
-        return Block(self.points[rows], self.names and self.names[rows], labels)
+        weights = None if self.weights is None else self.weights[rows]
+        return Block(self.points[rows], self.names and self.names[rows], labels, weights)
 
     def without_unusable_values(
         self, allow_missing: bool, known: dict[int, str] | None = None

@@ -91,6 +91,10 @@ class Job(MRJob, Generic[Settings, Summary]):
         assert self.plan is not None
         return sum(split.size for split in self._splits) / self.plan.dataset.size
 
+    def release(self) -> None:
+        """Free its arrays now. A job and its parser refer to each other, so they would linger."""
+        self.__dict__.clear()
+
     def configure_args(self) -> None:
         super().configure_args()
         self.add_file_arg("--plan", help="set by the driver")

@@ -80,7 +80,7 @@ class ClusterPointsJob(StandaloneJob[Assigner, Batch]):
         return Moments.of(self.layout.no_points(), summaries).as_batch()
 
     def _assign(self, block: Block) -> _Assigned:
-        assigner, points = self.settings, block.points
+        assigner, points = self._assigner, block.points
         nearest = assigner.nearest(points)
         placed = np.flatnonzero(nearest.positions != NO_CLUSTER)
         labels = assigner.labels(points, nearest) if self.writes else ()
@@ -90,6 +90,10 @@ class ClusterPointsJob(StandaloneJob[Assigner, Batch]):
             len(block) - len(placed),
             int(nearest.rejected.sum()),
         )
+
+    @cached_property
+    def _assigner(self) -> Assigner:
+        return self.settings.for_points_like(self.layout.no_points())
 
     @cached_property
     def _stored(self) -> StoredClusters:

@@ -11,7 +11,7 @@ import orjson
 from mr_canopy.core.assignment import Assigner
 from mr_canopy.core.density import ClusterKey, DensityModel
 from mr_canopy.core.density_fit import Evidence, nearest_skipping_missing
-from mr_canopy.core.points import Ints, slices
+from mr_canopy.core.points import Ints, is_sparse, slices
 from mr_canopy.formats.block import Block
 from mr_canopy.formats.results.records import scored_records
 from mr_canopy.formats.tables.cells import NumberStyle
@@ -36,6 +36,9 @@ class DensityFitJob(Job[Assigner | str, Evidence]):
         return total
 
     def _evidence(self, block: Block) -> Evidence:
+        return self.merge(map(self._evidence_of_part, _parts(block, len(block))))
+
+    def _evidence_of_part(self, block: Block) -> Evidence:
         nominal = {name: block.labels[name] for name in self.layout.nominal}
         return Evidence.of(block.points, block.row_weights(), *self._clusters(block), nominal)
 
@@ -47,6 +50,13 @@ class DensityFitJob(Job[Assigner | str, Evidence]):
         key_of = {cell: _key(cell) for cell in dict.fromkeys(cells)}
         numbers = {key: number for number, key in enumerate(dict.fromkeys(key_of.values()))}
         return list(numbers), np.array([numbers[key_of[cell]] for cell in cells])
+
+
+def _parts(block: Block, rows: int) -> Iterator[Block]:
+    """Sparse points with missing values are spelled out, so only a few may go at once."""
+    if is_sparse(block.points) and np.isnan(block.points.data).any():
+        rows = min(rows, (1 << 20) // block.points.shape[1])
+    return map(block.part, slices(len(block), rows))
 
 
 def _key(cell: str) -> ClusterKey | None:
@@ -92,8 +102,8 @@ class ScoreJob(Job[ScoreSettings, ScoreSummary]):
         model, summary = self.settings.model, ScoreSummary()
         keys = [orjson.dumps(key) for key in model.clusters]
         for block in map_blocks(splits, lambda block: block):
-            for part in slices(len(block), (1 << 16) // len(keys) + 16):
-                summary.extend(self._score(block.part(part), keys))
+            for part in _parts(block, (1 << 16) // len(keys) + 16):
+                summary.extend(self._score(part, keys))
         return summary
 
     def merge(self, summaries: Iterator[ScoreSummary]) -> ScoreSummary:

@@ -32,12 +32,17 @@ def summarise(
     """
     plan = plan_for(engine, settings, dataset, cut or job.cut, job.needs_task_numbers)
     plan = replace(plan, reports=True, writes=job.shuffles_records)
-    if records_to and engine.shares_disk and not is_remote(dataset.files[0].path):
+    is_here = engine.shares_disk and not is_remote(dataset.files[0].path)
+    # Inline keeps to the cluster's way where it can, since it is for debugging.
+    if is_here and not job.shuffles_records and (records_to or engine.alias == "local"):
         folder = engine.new_local_folder()
-        _run(engine, job, replace(plan, writes=True, report_folder=str(folder)), records_to)
+        direct = replace(plan, writes=bool(records_to), report_folder=str(folder))
+        _run(engine, job, direct, records_to or engine.new_path())
         merger = job([])
         merger.plan = plan
-        return merger.merged_report(_loaded(sorted(folder.iterdir())))
+        report = merger.merged_report(_loaded(sorted(folder.iterdir())))
+        merger.release()
+        return report
     output = engine.new_path()
     _run(engine, job, plan, output, reduces=True)
     storage = engine.storages(output)
@@ -92,3 +97,4 @@ def _loaded(files: list[Path]) -> Iterator[Report[Any]]:
     for path in files:
         with path.open("rb") as file:
             yield pickle.load(file)
+        path.unlink()

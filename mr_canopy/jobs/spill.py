@@ -19,11 +19,16 @@ from mr_canopy.runners.plan import Dataset
 _WORTHWHILE_BYTES = 1 << 20
 
 
-def spilled(engine: Engine, dataset: Dataset) -> Dataset:
-    """The same points, without names or labels, in a form that is quicker to read if that pays."""
+def can_spill(engine: Engine, dataset: Dataset) -> bool:
+    """Whether it pays to keep what a pass decodes, and there is ample room."""
     growth = 100 if dataset.files[0].is_compressed else 10
     has_room = shutil.disk_usage(engine.scratch).free > growth * dataset.size
-    if not (engine.is_local and has_room and dataset.size > _WORTHWHILE_BYTES):
+    return engine.is_local and has_room and dataset.size > _WORTHWHILE_BYTES
+
+
+def spilled(engine: Engine, dataset: Dataset) -> Dataset:
+    """The same points, without names or labels, in a form that is quicker to read if that pays."""
+    if not can_spill(engine, dataset):
         return dataset
     paths = running.summarise(engine, SpillJob, engine.new_local_folder(), dataset).summary
     files = [InputFile(str(path), path.stat().st_size, str(path)) for path in paths]

@@ -3,6 +3,7 @@
 import zlib
 from collections.abc import Collection, Iterator, Sequence
 from itertools import groupby
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +16,7 @@ from mr_canopy.formats.block import Block
 from mr_canopy.formats.documents import TEXT
 from mr_canopy.formats.results.records import vector_records
 from mr_canopy.jobs.base import Job
+from mr_canopy.jobs.kept_counts import CountKeeper, KeptCounts
 from mr_canopy.jobs.reading import SplitReader, map_blocks
 
 EMPTY_DOCUMENTS = "documents with no terms"
@@ -25,6 +27,7 @@ _CHARACTERS_AT_ONCE = 1 << 20
 class DictionarySettings(NamedTuple):
     stop_words: Collection[str]
     min_support: int
+    keep_counts_in: Path | None
 
 
 class Dictionary(NamedTuple):
@@ -42,8 +45,12 @@ class DictionaryJob(Job[DictionarySettings, Dictionary]):
         counter, support = TermCounter(self.settings.stop_words), self.settings.min_support
         totals = frequencies = np.zeros(0, dtype=np.int64)
         documents, doubtful = 0, []
+        folder = self.settings.keep_counts_in
+        keeper = CountKeeper(folder, self.task_number) if folder else None
         for block in _in_batches(splits):
             counts = counter.count(block.labels[TEXT])
+            if keeper:
+                keeper.add(block.names, counts)
             totals = _increased(totals, counts, counts.data)
             frequencies = _increased(frequencies, counts, None)
             is_sure = _has_any(counts, totals >= support)
@@ -51,6 +58,8 @@ class DictionaryJob(Job[DictionarySettings, Dictionary]):
             rest = counts[np.flatnonzero(~is_sure & (np.diff(counts.indptr) > 0))]
             doubtful += np.split(rest.indices, rest.indptr[1:-1]) if rest.shape[0] else []
         terms = np.array(list(counter.numbers), dtype=object)
+        if keeper:
+            keeper.finish(terms.tolist())
         self._write_counts(terms, totals, frequencies)
         undecided = [
             terms[numbers].tolist() for numbers in doubtful if totals[numbers].max() < support
@@ -102,16 +111,21 @@ class WeighJob(Job[WeighSettings, None]):
     title = "Weighing terms"
 
     def map_splits(self, splits: Iterator[SplitReader]) -> None:
-        terms, factors, weighting = self.settings
-        counter = TermCounter(vocabulary=terms)
-        for block in _in_batches(splits):
-            vectors = weighting.weigh(counter.count(block.labels[TEXT]), factors)
+        _, factors, weighting = self.settings
+        for block in self._counted(splits):
+            vectors = weighting.weigh(block.points, factors)
             self.input.count(EMPTY_DOCUMENTS, int((np.diff(vectors.indptr) == 0).sum()))
             if self.writes:
                 self.write(vector_records(Block(vectors, block.names)))
 
     def merge(self, summaries: Iterator[None]) -> None:
         return None
+
+    def _counted(self, splits: Iterator[SplitReader]) -> Iterator[Block]:
+        if isinstance(self.layout, KeptCounts):
+            return map_blocks(splits, lambda block: block)
+        counter = TermCounter(vocabulary=self.settings.terms)
+        return (Block(counter.count(some.labels[TEXT]), some.names) for some in _in_batches(splits))
 
 
 def _in_batches(splits: Iterator[SplitReader]) -> Iterator[Block]:

@@ -247,4 +247,8 @@ def _run_here(
     stderr: IO[bytes],
     *_: Any,
 ) -> None:
-    job_class(arguments).sandbox(stdin, stdout, stderr).execute()
+    job = job_class(arguments).sandbox(stdin, stdout, stderr)
+    try:
+        job.execute()
+    finally:
+        job.release()

@@ -8,7 +8,8 @@ import pytest
 
 from mr_canopy.core.stop_words import STOP_WORDS
 from mr_canopy.core.tokens import tokens
-from tests.helpers import CONFORMANCE, dense, parsed, records
+from mr_canopy.jobs import spill
+from tests.helpers import CONFORMANCE, dense, parsed, records, snapshot
 
 
 def write_documents(path, texts):
@@ -76,6 +77,13 @@ def test_norms(cli, texts, flags, p):
     lengths = np.where(plain.any(axis=1), np.linalg.norm(plain, p, axis=1), 1)[:, None]
     expected = np.log1p(plain) / (lengths * math.log(p)) if "lnorm" in flags else plain / lengths
     np.testing.assert_allclose(list(result()[1].values()), expected, rtol=1e-6)
+
+
+def test_counts_kept_between_the_jobs_give_the_same_vectors(cli, texts, monkeypatch):
+    cli("vectorize -i texts -o out --split-size 900")
+    monkeypatch.setattr(spill, "_WORTHWHILE_BYTES", 0)
+    cli("vectorize -i texts -o kept --split-size 900")
+    assert snapshot("kept") == snapshot("out")
 
 
 def test_the_vectors_are_one_file_however_many_tasks_wrote_them(cli, texts):

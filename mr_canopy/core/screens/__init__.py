@@ -38,7 +38,10 @@ def screens_for(measure: Measure, centers: Points) -> list[ScreenMaker]:
     tree_pays = dimensions <= 6 and count >= 256 * 2**dimensions
     if tree_pays and order in (1, 2, math.inf) and not isinstance(measure, Tanimoto):
         return [Tree, *_dense_screens(measure, order)]
-    return _dense_screens(measure, order)
+    screens = _dense_screens(measure, order)
+    if order == 2 and dimensions <= 16 and count >= 512 and screens[-1] is Direct:
+        screens.insert(-1, Tree)  # products fail only on tight clusters far apart, which suit it
+    return screens
 
 
 def precise_screen_for(measure: Measure, centers: Points) -> ScreenMaker:
