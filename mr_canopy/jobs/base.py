@@ -31,7 +31,7 @@ _REPORT = b'"report"\t'  # sorts after the key of every record that a mapper wri
 class Job(MRJob, Generic[Settings, Summary]):
     title: ClassVar[str]  # for the progress line
     cut: ClassVar[Cut] = Cut.FREE
-    shuffles_records: ClassVar[bool] = False  # what mappers write is for the reducer
+    shuffles_records: ClassVar[bool] = False  # mappers write for the reducer, in sorted order
     needs_task_numbers: ClassVar[bool] = False
 
     SORT_VALUES = True

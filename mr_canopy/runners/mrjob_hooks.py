@@ -103,7 +103,7 @@ class _OnThisMachine(Runner):
         return list(self._input_paths)
 
     def _sort_input_func(self) -> Callable[[list[str], str], None]:
-        return sort_lines
+        return partial(sort_lines, each_is_sorted=True)
 
     def _split_reducer_input(self, step_num: int) -> int:
         target = Path(self._task_input_path("reducer", step_num, 0))
