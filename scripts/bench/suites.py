@@ -1,6 +1,7 @@
 """Each suite yields the head of a table, then its rows."""
 
 import shutil
+import subprocess
 import sys
 import time
 from collections.abc import Iterator
@@ -30,7 +31,7 @@ def mahout(bench: Bench) -> Table:
     """One run of Mahout, on SequenceFiles made beforehand. Needs JDK 17 and Maven."""
     yield ["workload", "mr-canopy", "Mahout", "times as fast"]
     peer = HERE.parent / "mahout"
-    bench.time(peer, "canopy", "--help", runs=1)  # fetches and builds it
+    subprocess.run([peer, "canopy", "--help"], capture_output=True)  # fetches and builds it
     for name in WORKLOADS:
         source, flags = bench.workload(name)
         ours = bench.product("canopy", source, *flags, "-cl")
@@ -135,7 +136,7 @@ def formats(bench: Bench) -> Table:
 
 
 def commands(bench: Bench) -> Table:
-    yield ["case", "mr-canopy", "beside", "", "ratio of times"]
+    yield ["case", "mr-canopy", "beside", "which takes", "ratio of times"]
     source, flags = bench.workload("blobs")
     rows = count_lines(source)
     usual = bench.product("canopy", source, *flags, "-cl")
