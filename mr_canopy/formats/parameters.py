@@ -33,7 +33,7 @@ def _sparse_vector(text: str) -> Floats:
 def _rows(text: str) -> Floats:
     """Between semicolons, a comma is a decimal mark. A first row of words is a header."""
     text = text.replace(",", ".") if ";" in text else text
-    rows = [re.findall(r"[^\s\[,;]+", line) for line in re.split(r"[\r\n\]]", text)]
+    rows = [re.findall(r'[^\s\[,;"]+', line) for line in re.split(r"[\r\n\]]", text)]
     rows = list(filter(None, rows))
     has_header = bool(rows) and not any(map(is_number, rows[0]))
     return np.array([list(map(float, row)) for row in rows[has_header:]])

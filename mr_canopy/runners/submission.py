@@ -80,14 +80,15 @@ class Submission:
 
     def _for_streaming(self) -> dict[str, Any]:
         engine, plan = self._engine, self._plan
-        jobconf = {"mapreduce.job.reduces": str(int(self._reduces)), **self._settings()}
+        reducers = {"mapreduce.job.reduces": str(int(self._reduces))}
+        jobconf = self._job_class.JOBCONF | reducers | self._settings()
         step = MRStep(
             mapper=MRJob.mapper, reducer=MRJob.reducer if self._reduces else None, jobconf=jobconf
         )
         options: dict[str, Any] = {
             "steps": mrjob_hooks.described_steps([step]),
             "mr_job_script": launcher.__file__,
-            "sort_values": self._reduces,
+            "sort_values": self._reduces and self._job_class.SORT_VALUES,
             "input_paths": plan.dataset.roots,
         }
         if not plan.is_fed:

@@ -194,7 +194,7 @@ def test_sparse_vectors_of_two_billion_dimensions_stay_sparse(cli, tmp_path):
 @pytest.mark.parametrize(
     ("flags", "content", "distance"),
     [
-        ("-dm WeightedEuclidean --weights file", "4, 1\n", 5),
+        ("-dm WeightedEuclidean --weights file", '"4", "1"\n', 5),
         ("-dm weightedmanhattan -DweightsFile=file", "[4, 1]", 11),
         ("-dm mahalanobis --inverse-covariance file", "a;b\n4,0;0\n0;1\n", 5),
         ("-dm minkowski --exponent 1", "", 5),
