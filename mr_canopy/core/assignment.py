@@ -125,7 +125,7 @@ class Assigner:
 
     @cached_property
     def _search(self) -> Search:
-        return Search(self.measure, self._measurable(self.centers)[1])
+        return Search(self.measure, self.measure.measurable_rows(self.centers))
 
     @cached_property
     def _seed_search(self) -> Search:

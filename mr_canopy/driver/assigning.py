@@ -7,9 +7,8 @@ from mr_canopy.core.assignment import Assigner
 from mr_canopy.core.clusters import Clusters
 from mr_canopy.core.measures import Measure
 from mr_canopy.core.moments import Moments
-from mr_canopy.driver.options import Result
+from mr_canopy.driver.options import Result, one_of
 from mr_canopy.driver.session import Session
-from mr_canopy.errors import UsageError
 from mr_canopy.jobs.centroid import ZERO_VECTORS
 from mr_canopy.jobs.cluster_points import REJECTED, ClusterPointsJob
 from mr_canopy.storage.output import CLUSTERED_POINTS
@@ -59,6 +58,4 @@ def notice_unplaced(session: Session, zero_vectors: int, rejected: int, clusters
 
 
 def is_sequential(method: str) -> bool:
-    if method.lower() not in ("mapreduce", "sequential"):
-        raise UsageError(f"the method must be mapreduce or sequential, not {method!r}")
-    return method.lower() == "sequential"
+    return one_of("the method", method, "mapreduce", "sequential") == "sequential"

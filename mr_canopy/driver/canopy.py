@@ -14,13 +14,11 @@ from mr_canopy.driver import assigning, finding, sampling
 from mr_canopy.driver.assigning import ClusteringResult
 from mr_canopy.driver.canopy_advice import advice
 from mr_canopy.driver.finding import Found
-from mr_canopy.driver.options import Inputs, MeasureOptions, PathLike, TextSink
+from mr_canopy.driver.options import Inputs, MeasureOptions, PathLike, TextSink, one_of
 from mr_canopy.driver.session import Session, started
 from mr_canopy.driver.trace import write_trace
 from mr_canopy.errors import UsageError
-from mr_canopy.jobs.centroid import (
-    CanopySettings,
-)
+from mr_canopy.jobs.centroid import CanopySettings
 from mr_canopy.storage import join
 from mr_canopy.storage.output import CLUSTERED_POINTS
 
@@ -67,9 +65,9 @@ def canopy(
     arguments are the flags of the command; `trace` is a stream to explain each step to.
     """
     sequential = assigning.is_sequential(method)
-    classic = _choice("algorithm", algorithm, "mahout", "classic")
-    by_input = _choice("order", order or "hash", "hash", "input")
-    overlaps = _choice("membership", membership, "nearest", "all")
+    classic = one_of("--algorithm", algorithm, "mahout", "classic") == "classic"
+    by_input = one_of("--order", order or "hash", "hash", "input") == "input"
+    overlaps = one_of("--membership", membership, "nearest", "all") == "all"
     check_outlier_threshold(outlier_threshold)
     given = {"t1": t1, "t2": t2, "t3": t3, "t4": t4, "cf": cluster_filter}
     _refuse_conflicts(k, classic, overlaps, order, trace, given)
@@ -154,12 +152,6 @@ def _last_pass(
         rejected = assigning.write_points(session, assigner)
     assigning.notice_unplaced(session, zero_vectors, rejected, len(kept))
     return kept, zero_vectors, rejected
-
-
-def _choice(flag: str, value: str, first: str, second: str) -> bool:
-    if value.lower() not in (first, second):
-        raise UsageError(f"--{flag} must be {first} or {second}, not {value!r}")
-    return value.lower() == second
 
 
 def _refuse_conflicts(

@@ -52,6 +52,13 @@ class Result:
     notices: list[str] = field(default_factory=list)
 
 
+def one_of(subject: str, value: str, *choices: str) -> str:
+    """The choice that `value` names, in any letter case."""
+    if value.lower() not in choices:
+        raise UsageError(f"{subject} must be {' or '.join(choices)}, not {value!r}")
+    return value.lower()
+
+
 def engine_for(paths: Sequence[PathLike], options: Options) -> Engine:
     jobconf, launch = options.get("jobconf") or {}, _parsed_by_mrjob(options)
     places = map(normalised, paths)

@@ -51,20 +51,14 @@ def pick_centers(session: Session, measure: Measure, k: int, seed: int = 0) -> t
                 f"from each other, of which there are {apart:,}"
             )
         extra = strays(points, floor)
-        points, weights = (
-            stack([points, extra.points]),
-            np.append(weights, extra.counts / extra.share),
-        )
+        points, weights = _widened(points, weights, extra)
     chosen = selection.select(measure, points, weights, k, seed)
     if not sample.is_complete and points is sample.points:
         # A cluster that is far away, or one point many times over, may have escaped the sample.
         extra = strays(chosen.centers, max(chosen.reach, floor))
         lengths = measure.length(Search(measure, chosen.centers).nearest(extra.points)[1])
         if lengths**2 @ extra.counts / extra.share > 0.01 * chosen.cost:
-            points, weights = (
-                stack([points, extra.points]),
-                np.append(weights, extra.counts / extra.share),
-            )
+            points, weights = _widened(points, weights, extra)
             chosen = selection.select(measure, points, weights, k, seed)
     return chosen.centers, float(np.sqrt(chosen.cost / weights.sum()))
 
@@ -93,6 +87,10 @@ def _settings(session: Session, measure: Measure, seed: int, rows: int) -> Sampl
     if not layout.sparse:
         values = max(values, min(_FEWEST_ROWS * layout.dimensions, 4 * SAMPLE_VALUES))
     return SampleSettings(measure, rows, seed, values)
+
+
+def _widened(points: Points, weights: Floats, extra: Sample) -> tuple[Points, Floats]:
+    return stack([points, extra.points]), np.append(weights, extra.counts / extra.share)
 
 
 def _filled(points: Points) -> Points:

@@ -10,7 +10,7 @@ from typing import Unpack
 from mr_canopy.core.stop_words import STOP_WORDS
 from mr_canopy.core.tfidf import Weighting
 from mr_canopy.core.tokens import tokens
-from mr_canopy.driver.options import Inputs, Options, PathLike, Result
+from mr_canopy.driver.options import Inputs, Options, PathLike, Result, one_of
 from mr_canopy.driver.session import Session, started
 from mr_canopy.errors import DataError, UsageError
 from mr_canopy.formats.results.dictionary import dictionary_records
@@ -58,11 +58,8 @@ def vectorize(
     A term enters the dictionary if it occurs `min_support` times in all. `stop_words` is `lucene`,
     `english`, `none`, a file of words, or the words.
     """
-    if weight.lower() not in ("tfidf", "tf"):
-        raise UsageError(f"--weight must be tfidf or tf, not {weight!r}")
-    weighting = Weighting(
-        min_df, max_df_percent, max_df_sigma, weight.lower() == "tfidf", norm, log_normalize
-    )
+    uses_idf = one_of("--weight", weight, "tfidf", "tf") == "tfidf"
+    weighting = Weighting(min_df, max_df_percent, max_df_sigma, uses_idf, norm, log_normalize)
     with started(input, output, options) as session:
         ignored = _stop_words(session, stop_words)
         session.list_input()

@@ -10,7 +10,7 @@ from mr_canopy.formats.options import FORMATS, ReadArguments
 _UNITS = {"": 1, "k": 1 << 10, "m": 1 << 20, "g": 1 << 30}
 
 
-def add_threshold_flags(group: Any, required: bool = False) -> None:
+def add_threshold_flags(group: Any) -> None:
     helps = {
         "t1": "a point joins every canopy whose seed is nearer than this",
         "t2": "a point seeds a canopy unless some seed is nearer than this; it matters most",
@@ -18,18 +18,11 @@ def add_threshold_flags(group: Any, required: bool = False) -> None:
         "t4": "T2 for merging the mappers' canopies (default: T2)",
     }
     for name, text in helps.items():
-        is_needed = required and name in ("t1", "t2")
-        group.add_argument(
-            f"-{name}", f"--{name}", type=float, metavar="D", required=is_needed, help=text
-        )
+        group.add_argument(f"-{name}", f"--{name}", type=float, metavar="D", help=text)
     group.add_argument(
         "-cf", "--clusterFilter", "--cluster-filter", dest="cluster_filter", type=int, metavar="N",
         help="keep only the canopies with more than N points (default: 0)",
     )  # fmt: skip
-    add_limit_flag(group)
-
-
-def add_limit_flag(group: Any) -> None:
     group.add_argument(
         "--max-canopies", type=int, metavar="N",
         help="stop at more canopies than this (default: 200,000, or as many as fit in 1 GB)",

@@ -10,7 +10,7 @@ import numpy as np
 from mr_canopy.core.points import Sparse, kept_entries
 from mr_canopy.formats.block import Block
 from mr_canopy.formats.layout import Layout
-from mr_canopy.formats.splits import InputFile, Split
+from mr_canopy.formats.splits import Split
 from mr_canopy.runners.plan import Dataset
 
 Names = Sequence[str | None] | None
@@ -33,8 +33,7 @@ class CountKeeper:
 def kept_dataset(folder: Path, texts: Dataset, dictionary: Sequence[str]) -> Dataset:
     """The documents of `texts`, as points that count the terms of the dictionary."""
     paths = sorted(folder.glob("*.counts"))
-    files = [InputFile(str(path), path.stat().st_size, str(path)) for path in paths]
-    return Dataset(files, KeptCounts(texts.layout, dictionary), [])
+    return Dataset.of_scratch_files(paths, KeptCounts(texts.layout, dictionary))
 
 
 class KeptCounts(Layout):

@@ -9,7 +9,7 @@ from typing import IO
 
 from mr_canopy.formats.block import Block
 from mr_canopy.formats.layout import Layout
-from mr_canopy.formats.splits import InputFile, Split
+from mr_canopy.formats.splits import Split
 from mr_canopy.jobs import running
 from mr_canopy.jobs.base import Job
 from mr_canopy.jobs.reading import SplitReader, map_blocks
@@ -31,8 +31,7 @@ def spilled(engine: Engine, dataset: Dataset) -> Dataset:
     if not can_spill(engine, dataset):
         return dataset
     paths = running.summarise(engine, SpillJob, engine.new_local_folder(), dataset).summary
-    files = [InputFile(str(path), path.stat().st_size, str(path)) for path in paths]
-    return Dataset(files, _Spilled(dataset.layout), [])
+    return Dataset.of_scratch_files(paths, _Spilled(dataset.layout))
 
 
 class SpillJob(Job[Path, list[Path]]):

@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from dataclasses import dataclass, field
 from enum import Enum, auto
+from pathlib import Path
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from mr_canopy.errors import DataError
@@ -29,6 +30,11 @@ class Dataset:
     files: list[InputFile]  # in input order, at paths that tasks can reach
     layout: Layout
     roots: list[str]  # few Hadoop globs that stand for exactly these files
+
+    @classmethod
+    def of_scratch_files(cls, paths: list[Path], layout: Layout) -> "Dataset":
+        files = [InputFile(str(path), path.stat().st_size, str(path)) for path in paths]
+        return cls(files, layout, [])
 
     @property
     def size(self) -> int:
