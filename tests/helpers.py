@@ -9,6 +9,7 @@ import pytest
 ROOT = Path(__file__).parents[1]
 SAMPLES = ROOT / "sample_input"
 CONFORMANCE = ROOT / "tests" / "data" / "conformance"
+CASES = ROOT / "tests" / "data" / "cases"
 SHARED = ROOT.parent / "shared"  # data that may not be redistributed
 
 needs_shared = pytest.mark.skipif(not (SHARED / "data").is_dir(), reason="needs ../shared")

@@ -9,7 +9,7 @@ import pytest
 
 from mr_canopy import CanopyError, CentroidJob, ClusterPointsJob
 from tests.conformance import assert_clusters_match, load_case
-from tests.helpers import SAMPLES, parsed
+from tests.helpers import CASES, SAMPLES, parsed
 
 EXAMPLE = SAMPLES / "example.jsonl"
 FLAGS = ["--t1", "30.2", "--t2", "5.3", "--distance-measure", "manhattan"]
@@ -43,9 +43,12 @@ def test_the_reducer_averages_centres_evenly_but_pools_counts_and_spreads():
     with_hadoops_tabs = mapped.replace(b"\n", b"\t\n")
     output, log = task(CentroidJob, ["--reducer", "-cf", "5", *FLAGS], with_hadoops_tabs)
     radius = pytest.approx([np.std([0, 1, 2, 5, 3, 4])])
-    assert parsed(output) == [
-        ("C-0", {"id": 0, "n": 6, "center": [2.75], "radius": radius, "merged": 2})
-    ]
+    [(key, canopy)] = parsed(output)
+    assert canopy.pop("manifest")["measure"] == {"name": "manhattan"}
+    assert (key, canopy) == (
+        "C-0",
+        {"id": 0, "n": 6, "center": [2.75], "radius": radius, "merged": 2},
+    )
     assert "canopies filtered out,1\n" in log
 
 
@@ -104,3 +107,14 @@ def test_old_parts_are_not_mixed_with_new(tmp_path):
     (tmp_path / "part-00007").touch()
     with pytest.raises(CanopyError, match="not empty"):
         CentroidJob([*FLAGS, "-o", str(tmp_path), str(EXAMPLE)]).make_runner()
+
+
+def test_the_second_job_takes_its_measure_from_the_first(tmp_path):
+    points, canopies = CASES / "cosine.jsonl", tmp_path / "canopies"
+    flags = ["--t1", "0.1", "--t2", "0.05", "-dm", "cosine"]
+    canopies.write_bytes(module("centroid", *flags, points, check=True).stdout)
+    remembered, told, other = (
+        module("cluster_points", "--clusters", canopies, *measure, points, check=True).stdout
+        for measure in ([], flags[4:], ["-dm", "squaredeuclidean"])
+    )
+    assert remembered == told != other

@@ -48,6 +48,7 @@ def run(given: argparse.Namespace) -> None:
         {
             "Measure": result.measure,
             "Thresholds": thresholds or f"none; picked for -k {given.k}",
+            "Files": f"{result.files:,}",
             "Points": common.points_read(result),
             "Canopies": f"{len(result.clusters):,}{_history(result)}",
             "Filtered out": f"{filtered:,} with {given.cluster_filter} points or fewer"

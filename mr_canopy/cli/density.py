@@ -5,8 +5,8 @@ from mr_canopy.cli.parser import Parser
 from mr_canopy.driver.density import density
 from mr_canopy.formats.results.density_model import MODEL_NAME
 from mr_canopy.jobs import flags
+from mr_canopy.results.parts import SCORED_POINTS
 from mr_canopy.storage import join
-from mr_canopy.storage.output import SCORED_POINTS
 
 
 def add_flags(parser: Parser) -> None:
@@ -46,6 +46,7 @@ def run(given: argparse.Namespace) -> None:
     common.print_fields(
         {
             "Measure": result.measure,
+            "Files": f"{result.files:,}",
             "Points": common.points_read(result),
             "Clusters": f"{len(result.model.clusters):,}",
             "Log likelihood": f"{result.log_likelihood:.6g}",

@@ -14,6 +14,7 @@ def run(given: argparse.Namespace) -> None:
     result = export(**common.arguments_of(given))
     common.print_fields(
         {
+            "Files": f"{result.files:,}" if result.points else None,
             "Points": common.points_read(result) if result.points else None,
             "Output": ", ".join(result.written),
         }

@@ -2,7 +2,7 @@ import argparse
 
 from mr_canopy.cli import common
 from mr_canopy.cli.parser import Parser
-from mr_canopy.driver.kmeans import ITERATIONS_WITH_K, MAHOUT_DELTA, kmeans
+from mr_canopy.driver.kmeans import MOST_ITERATIONS, kmeans
 from mr_canopy.jobs import flags
 
 
@@ -19,12 +19,12 @@ def add_flags(parser: Parser) -> None:
         dest="max_iter",
         type=int,
         metavar="N",
-        help=f"the most iterations (needed with -c; with -k, default {ITERATIONS_WITH_K})",
+        help=f"the most iterations (default: {MOST_ITERATIONS})",
     )
     group.add_argument(
         "-cd", "--convergenceDelta", dest="convergence_delta", type=float, metavar="D",
         help="stop when no centre moves further "
-        f"(default: {MAHOUT_DELTA} with -c; with -k, to suit the data)",
+        "(default: 1%% of the usual length from a point to its centre)",
     )  # fmt: skip
     common.add_assignment_flags(group)
     flags.add_measure_flags(
@@ -39,6 +39,7 @@ def run(given: argparse.Namespace) -> None:
     common.print_fields(
         {
             "Measure": result.measure,
+            "Files": f"{result.files:,}",
             "Points": common.points_read(result),
             "Clusters": f"{len(result.clusters):,}",
             "Iterations": f"{result.iterations}, {state} to within {result.convergence_delta:.3g}",

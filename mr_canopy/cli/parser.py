@@ -11,6 +11,7 @@ from mr_canopy.errors import UsageError
 
 class Parser(argparse.ArgumentParser):
     def __init__(self, command: str, purpose: str) -> None:
+        self.command = command
         self._refusals = {
             "--startPhase": "there are no phases to skip; drop it",
             "--endPhase": "there are no phases to skip; drop it",

@@ -24,6 +24,7 @@ def run(given: argparse.Namespace) -> None:
     common.print_fields(
         {
             "Measure": result.measure,
+            "Files": f"{result.files:,}",
             "Points": f"{common.points_read(result)}, of which {result.sampled:,} sampled",
         }
     )

@@ -3,6 +3,7 @@ from typing import Any
 
 from mr_canopy.cli import common
 from mr_canopy.cli.parser import Parser
+from mr_canopy.core.tokens import LONGEST_TOKEN
 from mr_canopy.driver.vectorize import vectorize
 
 
@@ -15,8 +16,10 @@ def add_flags(parser: Parser) -> None:
         dest="min_support",
         type=int,
         metavar="N",
-        help="a term must occur N times in all (default: 2)",
+        help="a term must occur N times in all (default: 1; for seq2sparse, Mahout's 2)",
     )
+    if parser.command == "seq2sparse":
+        parser.set_defaults(min_support=2)
     group.add_argument(
         "-md",
         "--minDF",
@@ -80,10 +83,19 @@ def run(given: argparse.Namespace) -> None:
         if getattr(given, name) == -1:  # Mahout's way to say "none"
             setattr(given, name, None)
     result = vectorize(**common.arguments_of(given))
+    drops = {
+        "stop word(s)": result.stop_words,
+        f"word(s) of more than {LONGEST_TOKEN} characters": result.long_words,
+        f"term(s) seen fewer than {given.min_support} times": result.rare_terms,
+        "term(s) outside the frequency limits": result.zeroed_terms,
+    }
+    dropped = ", ".join(f"{count:,} {kind}" for kind, count in drops.items() if count)
     common.print_fields(
         {
+            "Files": f"{result.files:,}",
             "Documents": f"{common.points_read(result)}; {result.empty_documents:,} have no terms",
-            "Terms": f"{result.terms:,}; {result.zeroed_terms:,} are outside the frequency limits",
+            "Terms": f"{result.terms:,}",
+            "Dropped": dropped or "nothing",
             "Output": f"{result.vectors_folder}, {result.dictionary}",
         }
     )

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from mr_canopy.core.missing import is_missing
 from mr_canopy.core.points import (
     Floats,
     Points,
@@ -23,7 +24,6 @@ from mr_canopy.core.points import (
 )
 
 NO_VALUES_DEVIATION = float(np.finfo(float).max)
-MISSING_LABELS = ("", "?")
 
 ClusterKey = int | float | str
 
@@ -50,8 +50,12 @@ class DensityModel:
     def score(self, points: Points, labels: Mapping[str, Sequence[str]]) -> Scores:
         per_cluster = self._numeric_part(points)
         for name, (codes, table) in self._log_probabilities.items():
-            unseen = len(table) - 1
-            per_cluster += table[[codes.get(cell, unseen) for cell in labels[name]]]
+            missing, unseen = len(codes), len(codes) + 1
+            rows = {
+                cell: codes.get(cell, missing if is_missing(cell) else unseen)
+                for cell in set(labels[name])
+            }
+            per_cluster += table[list(map(rows.__getitem__, labels[name]))]
         joint = per_cluster + np.log(self.priors)
         highest = joint.max(axis=1, keepdims=True)
         joint -= highest
@@ -112,9 +116,7 @@ class DensityModel:
         tables = {}
         for name, (values, counts) in self.nominal.items():
             totals = np.maximum(counts.sum(axis=1), 1)
-            codes = dict.fromkeys(MISSING_LABELS, len(values)) | {
-                value: at for at, value in enumerate(values)
-            }
+            codes = {value: at for at, value in enumerate(values)}
             tables[name] = (
                 codes,
                 np.log(np.vstack([counts.T, totals, np.ones_like(totals)]) / totals),

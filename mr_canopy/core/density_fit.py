@@ -7,12 +7,12 @@ import numpy as np
 
 from mr_canopy.core.assignment import NO_CLUSTER, Assigner
 from mr_canopy.core.density import (
-    MISSING_LABELS,
     NO_VALUES_DEVIATION,
     ClusterKey,
     DensityModel,
     Nominal,
 )
+from mr_canopy.core.missing import is_missing
 from mr_canopy.core.moments import Batch, Moments, Sums, batches
 from mr_canopy.core.points import (
     Floats,
@@ -107,7 +107,7 @@ class Evidence:
         self, name: str, keys: Sequence[ClusterKey], declared: Sequence[str] | None
     ) -> Nominal:
         seen = self.nominal[name]
-        values = declared or sorted({value for _, value in seen} - set(MISSING_LABELS))
+        values = declared or sorted({value for _, value in seen if not is_missing(value)})
         check_size(len(keys), len(values))
         rows, columns = ({item: at for at, item in enumerate(items)} for items in (keys, values))
         counts = np.ones((len(keys), len(values)))

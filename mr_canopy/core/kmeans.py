@@ -7,6 +7,16 @@ import numpy as np
 from mr_canopy.core.clusters import Clusters
 from mr_canopy.core.measures import Measure
 from mr_canopy.core.points import Mask, Points, stack, take
+from mr_canopy.core.thresholds import rounded, smallest_threshold
+
+_SETTLED_SHARE = 0.01
+
+
+def settled_within(measure: Measure, mean_cost: float) -> float:
+    """A convergence delta in the data's own scale: a hundredth of the usual length from a point
+    to its centre. `mean_cost` is the mean of the squares of those lengths."""
+    delta = float(measure.distance(_SETTLED_SHARE * mean_cost**0.5))
+    return rounded(max(delta, smallest_threshold(measure)))
 
 
 def stepped(measure: Measure, old: Clusters, members: Clusters, delta: float) -> Clusters:

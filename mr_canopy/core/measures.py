@@ -7,6 +7,7 @@ are a function of an ordinary p-norm, taken after some change of coordinates.
 
 import math
 import pkgutil
+import re
 from collections.abc import Callable
 from functools import cached_property
 from typing import Any, ClassVar
@@ -347,6 +348,17 @@ class Custom(Measure):
         return Custom, (self.reference,)
 
 
+class Untrusted(Custom):
+    """A user's measure that only a stored result names. Data must not choose what code runs."""
+
+    @cached_property
+    def _function(self) -> Callable[[Floats, Floats], float]:
+        raise UsageError(
+            "the clusters were made with a measure of your own, which is code and is loaded only "
+            f"if you name it; if you trust it, add -dm {self.reference}"
+        )
+
+
 MEASURES: dict[str, type[Measure]] = {
     kind.title.lower(): kind
     for kind in (
@@ -371,6 +383,15 @@ def short_name(measure: str | Measure) -> str:
         return measure
     short = measure.removeprefix(MAHOUT_PACKAGE + ".").lower().removesuffix("distancemeasure")
     return short.replace("-", "").replace("_", "")
+
+
+def stored_measure(name: str, **parameters: Any) -> Measure:
+    """The measure with these `settings`, which come from a file."""
+    if ":" not in name:
+        return measure_named(name, **parameters)
+    if not all(part.isidentifier() for part in re.split("[.:]", name)):
+        raise ValueError(f"{name!r} is not the name of a measure")
+    return Untrusted(name)
 
 
 def measure_named(name: str = "squaredeuclidean", **parameters: Any) -> Measure:

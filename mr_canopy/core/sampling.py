@@ -103,6 +103,11 @@ class Sampler:
         rows = np.flatnonzero(keys <= np.uint64(horizon))
         return Sample(keys[rows], take(points, rows), np.ones(len(rows)), horizon)
 
+    def is_whole(self, sample: Sample) -> bool:
+        """Whether this is all that one sampler would have kept, and not cut short by a smaller."""
+        order = np.arange(len(sample))
+        return sample.is_complete or len(sample) >= self._room(sample.points, order)
+
     def _absorb(self, sample: Sample) -> None:
         self._parts.append(sample)
         self._horizon = min(self._horizon, sample.horizon)
@@ -116,15 +121,16 @@ class Sampler:
         unique, first, place = np.unique(keys, return_index=True, return_inverse=True)
         counts = totals_by(place, np.concatenate([part.counts for part in self._parts]))
         size = int(np.searchsorted(unique, np.uint64(self._horizon), side="right"))
-        room = min(self.rows, self._fitting(points, first[:size]))
+        room = self._room(points, first[:size])
         if size > room:
             size, self._horizon = room, int(unique[room - 1])
         whole = Sample(unique[:size], take(points, first[:size]), counts[:size], self._horizon)
         self._parts = [whole]
         return whole
 
-    def _fitting(self, points: Points, order: NDArray[Any]) -> int:
+    def _room(self, points: Points, order: NDArray[Any]) -> int:
+        """The row that reaches the limit is kept, so that no later row could take its place."""
         if not is_sparse(points):
-            return max(1, self.values // values_per_row(points))
+            return min(self.rows, max(1, self.values // values_per_row(points)))
         running = np.cumsum(np.diff(points.indptr)[order])
-        return max(1, int(np.searchsorted(running, self.values, side="right")))
+        return min(self.rows, int(np.searchsorted(running, self.values)) + 1)

@@ -26,7 +26,7 @@ _TOKEN = regex.compile(
     rf"|\p{{Line_Break=Complex_Context}}++",
     regex.VERSION1,
 )
-_LONGEST_TOKEN = 255
+LONGEST_TOKEN = 255
 _MOST_REMEMBERED = 500_000
 
 
@@ -34,11 +34,11 @@ def tokens(text: str) -> list[str]:
     """Lower-case terms. An accent is the same whether it is one character or two."""
     if text.isascii():
         text = text.lower()
-        if text.isalnum() and len(text) <= _LONGEST_TOKEN:
+        if text.isalnum():
             return [text]
     else:
         text = unicodedata.normalize("NFC", text).replace("\u0130", "i").lower()
-    return [token for token in _TOKEN.findall(text) if len(token) <= _LONGEST_TOKEN]
+    return _TOKEN.findall(text)
 
 
 class TermCounter:
@@ -48,6 +48,7 @@ class TermCounter:
         self, stop_words: Collection[str] = (), vocabulary: Sequence[str] | None = None
     ) -> None:
         self.numbers = {term: number for number, term in enumerate(vocabulary or ())}
+        self.stopped = self.too_long = 0  # how many words were dropped for each cause
         self._stop_words, self._grows = frozenset(stop_words), vocabulary is None
         self._words = _Words(self)
 
@@ -60,6 +61,8 @@ class TermCounter:
         met = np.fromiter(
             map(words.__getitem__, chain.from_iterable(by_text)), np.int32, starts[-1]
         )
+        self.stopped += int(np.array(words.stopped).take(met).sum())
+        self.too_long += int(np.array(words.too_long).take(met).sum())
         texts_to_words = from_rows(np.ones(len(met)), met, starts, len(words))
         words_to_terms = from_rows(
             np.ones(len(words.terms)),
@@ -71,26 +74,29 @@ class TermCounter:
         counts.sort_indices()
         return counts
 
-    def terms_of(self, word: str) -> list[int]:
-        numbers = self.numbers
-        if self._grows:
-            return [
-                numbers.setdefault(term, len(numbers))
-                for term in tokens(word)
-                if term not in self._stop_words
-            ]
-        return [numbers[term] for term in tokens(word) if term in numbers]
+    def analysed(self, word: str) -> tuple[list[int], int, int]:
+        """The numbers of its terms, and how many it had that are stop words, or too long."""
+        numbers, terms = self.numbers, tokens(word)
+        if not self._grows:
+            return [numbers[term] for term in terms if term in numbers], 0, 0
+        wanted = [term for term in terms if term not in self._stop_words]
+        kept = [numbers.setdefault(t, len(numbers)) for t in wanted if len(t) <= LONGEST_TOKEN]
+        return kept, len(terms) - len(wanted), len(wanted) - len(kept)
 
 
 class _Words(dict[str, int]):
     """Numbers whatever stands between spaces. Most words recur, and are analysed only once."""
 
     def __init__(self, counter: TermCounter) -> None:
-        self._terms_of = counter.terms_of
+        self._analysed = counter.analysed
         self.terms, self.starts = array("i"), array("i", [0])
+        self.stopped, self.too_long = array("i"), array("i")
 
     def __missing__(self, word: str) -> int:
-        self.terms.extend(self._terms_of(word))
+        terms, stopped, too_long = self._analysed(word)
+        self.terms.extend(terms)
         self.starts.append(len(self.terms))
+        self.stopped.append(stopped)
+        self.too_long.append(too_long)
         number = self[word] = len(self)
         return number

@@ -11,7 +11,7 @@ from mr_canopy.driver.options import Result, one_of
 from mr_canopy.driver.session import Session
 from mr_canopy.jobs.centroid import ZERO_VECTORS
 from mr_canopy.jobs.cluster_points import REJECTED, ClusterPointsJob
-from mr_canopy.storage.output import CLUSTERED_POINTS
+from mr_canopy.results.parts import CLUSTERED_POINTS
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,20 +28,20 @@ class Assigned(NamedTuple):
     members: Moments  # of the points nearest to each centre
     zero_vectors: int
     rejected: int
+    cost: float  # the sum of those points' squared lengths to their centres
 
 
 def assign(session: Session, assigner: Assigner, writes: bool) -> Assigned:
-    tally, batch = session.run(ClusterPointsJob, assigner, CLUSTERED_POINTS if writes else None)
+    tally, (batch, cost) = session.run(
+        ClusterPointsJob, assigner, CLUSTERED_POINTS if writes else None
+    )
     members = Moments.of(session.dataset.layout.no_points(), [batch])
-    return Assigned(members, tally.counts[ZERO_VECTORS], tally.counts[REJECTED])
+    return Assigned(members, tally.counts[ZERO_VECTORS], tally.counts[REJECTED], cost)
 
 
 def write_points(session: Session, assigner: Assigner) -> int:
     """Write `clusteredPoints` where counts are not needed. Gives the number of outliers."""
-    if assigner.outlier_threshold:
-        return assign(session, assigner, writes=True).rejected
-    session.write(ClusterPointsJob, assigner, CLUSTERED_POINTS)
-    return 0
+    return assign(session, assigner, writes=True).rejected
 
 
 def notice_unplaced(session: Session, zero_vectors: int, rejected: int, clusters: int) -> None:
@@ -59,3 +59,7 @@ def notice_unplaced(session: Session, zero_vectors: int, rejected: int, clusters
 
 def is_sequential(method: str) -> bool:
     return one_of("the method", method, "mapreduce", "sequential") == "sequential"
+
+
+def part_names(clusters: str, clustering: bool) -> list[str]:
+    return [clusters, CLUSTERED_POINTS] if clustering else [clusters]

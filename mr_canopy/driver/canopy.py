@@ -14,13 +14,13 @@ from mr_canopy.driver import assigning, finding, sampling
 from mr_canopy.driver.assigning import ClusteringResult
 from mr_canopy.driver.canopy_advice import advice
 from mr_canopy.driver.finding import Found
-from mr_canopy.driver.options import Inputs, MeasureOptions, PathLike, TextSink, one_of
+from mr_canopy.driver.options import Inputs, MeasureOptions, PathLike, TextSink, command, one_of
 from mr_canopy.driver.session import Session, started
-from mr_canopy.driver.trace import write_trace
+from mr_canopy.driver.trace import traced_points, write_trace
 from mr_canopy.errors import UsageError
 from mr_canopy.jobs.centroid import CanopySettings
+from mr_canopy.results.parts import CLUSTERED_POINTS
 from mr_canopy.storage import join
-from mr_canopy.storage.output import CLUSTERED_POINTS
 
 FINAL_CLUSTERS = "clusters-0-final"
 
@@ -34,6 +34,7 @@ class CanopyResult(ClusteringResult):
     rounds: int | None  # of the classic algorithm
 
 
+@command
 def canopy(
     input: Inputs,
     output: PathLike,
@@ -88,13 +89,17 @@ def canopy(
         if sequential and (t3, t4) != (None, None):
             session.notice("T3 and T4 are for the merge, which the sequential method lacks.")
         session.list_input()
-        with session.open_output(output, overwrite):
+        with session.open_output(
+            output, overwrite, assigning.part_names(FINAL_CLUSTERS, clustering)
+        ):
             chosen.check_dimensions(session.read().layout.dimensions)
             if k is None:
                 settings = settings or checked(_suggested_pair(session, chosen, seed))
                 if trace:
-                    write_trace(session, settings, sequential, trace)
+                    parts = traced_points(session)
                 found = finding.find(session, settings, way)
+                if trace:
+                    write_trace(parts, settings, found.merged_with, trace)
                 kept = found.clusters.larger_than(settings.cluster_filter)
                 for line in advice(settings, found, session.outcome()["points"]):
                     session.notice(line)
@@ -116,7 +121,7 @@ def canopy(
                 clustering,
                 counts=k is not None or way is finding.by_mapreduce,
             )
-            thresholds = _used_thresholds(settings, merges=found.splits is not None)
+            thresholds = settings.as_stored(found.merged_with) if settings else {}
             manifest = session.manifest(
                 chosen, thresholds, algorithm=algorithm.lower(), method=method.lower()
             )
@@ -146,7 +151,7 @@ def _last_pass(
     """
     zero_vectors, rejected = found.zero_vectors, 0
     if counts and len(kept):
-        members, zero_vectors, rejected = assigning.assign(session, assigner, writes)
+        members, zero_vectors, rejected, _ = assigning.assign(session, assigner, writes)
         kept = kept.described_by(members)
     elif writes:
         rejected = assigning.write_points(session, assigner)
@@ -201,10 +206,3 @@ def _suggested_pair(session: Session, measure: Measure, seed: int) -> Thresholds
     found = suggestion.suggest(measure, sampling.draw(session, measure, seed))
     session.notice(f"Chose T1 {found.t1:g} and T2 {found.t2:g} from a sample: {found.reason}.")
     return Thresholds(found.t1, found.t2)
-
-
-def _used_thresholds(settings: CanopySettings | None, merges: bool) -> dict[str, float]:
-    if settings is None:
-        return {}
-    merging = {"t3": settings.merge_thresholds.t1, "t4": settings.merge_thresholds.t2}
-    return vars(settings.thresholds) | (merging if merges else {})

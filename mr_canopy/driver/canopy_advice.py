@@ -19,7 +19,9 @@ def advice(settings: CanopySettings, found: Found, points: int) -> Iterator[str]
             "Raise T2; `mr-canopy suggest` proposes one."
         )
     each = (found.mapper_canopies or 0) / (found.splits or 1)
-    if 2 * count < each:
+    if found.merged_with and found.merged_with != settings.merge_thresholds:
+        yield settings.describe_lowering(found.merged_with)
+    elif 2 * count < each and not settings.may_lower:
         yield (
             f"The merge collapsed most canopies, from {each:,.0f} a split to {count:,} in all, "
             "since centres lie closer together than seeds. To keep more, lower --t3 and --t4, "

@@ -15,7 +15,7 @@ from mr_canopy.core.assignment import check_same_dimensions
 from mr_canopy.core.clusters import Clusters
 from mr_canopy.core.points import Floats, Ints, Points, stack, take
 from mr_canopy.driver import plotting
-from mr_canopy.driver.options import Options, PathLike, Result, TextSink
+from mr_canopy.driver.options import Options, PathLike, Result, TextSink, command
 from mr_canopy.driver.session import Session, started
 from mr_canopy.driver.stored import clustered_blocks, load_dictionary
 from mr_canopy.errors import UsageError
@@ -32,6 +32,7 @@ class DumpResult(Result):
     clusters: Clusters
 
 
+@command
 def clusterdump(
     input: PathLike,
     output: PathLike | TextSink | None = None,

@@ -9,20 +9,21 @@ from mr_canopy.core.assignment import Assigner
 from mr_canopy.core.clusters import Clusters
 from mr_canopy.core.density import ClusterKey, DensityModel
 from mr_canopy.core.density_fit import Evidence, check_size
-from mr_canopy.core.kmeans import stepped
+from mr_canopy.core.kmeans import settled_within, stepped
 from mr_canopy.core.measures import Measure
 from mr_canopy.core.points import to_dense
 from mr_canopy.driver import kmeans, sampling
-from mr_canopy.driver.options import Inputs, MeasureOptions, PathLike, Result
+from mr_canopy.driver.options import Inputs, MeasureOptions, PathLike, Result, command
 from mr_canopy.driver.session import Session, started
 from mr_canopy.errors import DataError, UsageError
 from mr_canopy.formats.results.density_model import MODEL_NAME, StoredModel
-from mr_canopy.formats.results.manifest import Manifest
+from mr_canopy.formats.results.manifest import Manifest, reading_settings
 from mr_canopy.jobs.density import DensityFitJob, ScoreJob, ScoreSettings, Unlikely
 from mr_canopy.jobs.reading import naming
+from mr_canopy.results.output import finish_interrupted_swap
+from mr_canopy.results.parts import SCORED_POINTS
 from mr_canopy.storage import join
 from mr_canopy.storage.base import normalised
-from mr_canopy.storage.output import SCORED_POINTS, finish_interrupted_swap
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,6 +34,7 @@ class DensityResult(Result):
     least_likely: list[Unlikely]
 
 
+@command
 def density(
     input: Inputs,
     output: PathLike,
@@ -65,7 +67,7 @@ def density(
         known = wrapped.manifest if wrapped else None
         chosen = kmeans.measure_of_clusters(session, measure, known) if wrapped or k else None
         session.list_input()
-        with session.open_output(output, overwrite):
+        with session.open_output(output, overwrite, [MODEL_NAME, SCORED_POINTS]):
             if stored:
                 stored = _fitted_to_input(session, stored)
             else:
@@ -80,7 +82,9 @@ def density(
             settings = ScoreSettings(stored.model, per_cluster)
             scores = session.run(ScoreJob, settings, SCORED_POINTS).summary
             log_likelihood = scores.total / scores.points
-            (session.output.local / MODEL_NAME).write_bytes(stored.encode(log_likelihood))
+            (session.output.local / MODEL_NAME).write_bytes(
+                stored.encode(log_likelihood, session.output.sources)
+            )
         return DensityResult(
             model=stored.model, measure=chosen, log_likelihood=log_likelihood,
             least_likely=scores.least_likely, **session.outcome(output),
@@ -123,9 +127,9 @@ def _by_kmeans(
         raise UsageError("-k needs a numeric column to measure distances by")
     measure.check_dimensions(dimensions)
     check_size(k, dimensions)
-    current, delta = kmeans.seeded(session, measure, k, seed)
-    current = replace(current, centers=to_dense(current.centers))
-    for _ in range(kmeans.ITERATIONS_WITH_K):
+    centers, mean_cost = sampling.pick_centers(session, measure, k, seed)
+    current, delta = Clusters.at(to_dense(centers)), settled_within(measure, mean_cost)
+    for _ in range(kmeans.MOST_ITERATIONS):
         keys, evidence = _by_nearest(session, measure, current)
         weights, means, _ = evidence.numeric(keys)
         moved = np.where(weights > 0, means, current.centers)
@@ -145,7 +149,7 @@ def _fitted(
             "They are scored, but shape no cluster of the model."
         )
     layout = session.dataset.layout
-    settings = {"minStdDev": min_std_dev, **session.layout_settings()}
+    settings = {"minStdDev": min_std_dev, **reading_settings(layout)}
     return StoredModel(
         evidence.model(keys, layout.nominal, min_std_dev), layout.attributes, settings
     )

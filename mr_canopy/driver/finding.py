@@ -8,6 +8,7 @@ from typing import NamedTuple
 from mr_canopy.core.clusters import Clusters
 from mr_canopy.core.moments import Moments
 from mr_canopy.core.points import stack, values_per_row
+from mr_canopy.core.thresholds import Thresholds
 from mr_canopy.driver import sampling
 from mr_canopy.driver.session import Session
 from mr_canopy.errors import SuspectThresholdError
@@ -31,6 +32,7 @@ class Found(NamedTuple):
     mapper_canopies: int | None = None  # before the merge, if there was one
     splits: int | None = None
     rounds: int | None = None  # of the classic algorithm
+    merged_with: Thresholds | None = None
 
 
 Method = Callable[[Session, CanopySettings], Found]
@@ -49,7 +51,9 @@ def find(session: Session, settings: CanopySettings, method: Method) -> Found:
 def by_mapreduce(session: Session, settings: CanopySettings) -> Found:
     tally, merged = session.run(CentroidJob, settings)
     counts, nothing = tally.counts, Clusters.at(session.dataset.layout.no_points())
-    return Found(merged or nothing, counts[ZERO_VECTORS], counts[MAPPER_CANOPIES], counts[SPLITS])
+    clusters, used = merged or (nothing, settings.merge_thresholds)
+    mapped = counts[MAPPER_CANOPIES], counts[SPLITS]
+    return Found(clusters, counts[ZERO_VECTORS], *mapped, merged_with=used)
 
 
 def sequentially(session: Session, settings: CanopySettings) -> Found:

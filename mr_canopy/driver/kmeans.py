@@ -9,24 +9,22 @@ import numpy as np
 
 from mr_canopy.core.assignment import Assigner, check_outlier_threshold, check_same_dimensions
 from mr_canopy.core.clusters import Clusters
-from mr_canopy.core.kmeans import stepped
-from mr_canopy.core.measures import Measure, short_name
+from mr_canopy.core.kmeans import settled_within, stepped
+from mr_canopy.core.measures import Measure, Untrusted, short_name
 from mr_canopy.core.points import like
 from mr_canopy.driver import assigning, sampling
 from mr_canopy.driver.assigning import ClusteringResult
-from mr_canopy.driver.options import Inputs, MeasureOptions, PathLike
+from mr_canopy.driver.options import Inputs, MeasureOptions, PathLike, command
 from mr_canopy.driver.session import Session, started
 from mr_canopy.errors import UsageError
 from mr_canopy.formats.layout import Layout
 from mr_canopy.formats.results.manifest import Manifest
 from mr_canopy.jobs.spill import spilled
+from mr_canopy.results.parts import CLUSTERED_POINTS
 from mr_canopy.storage import join
-from mr_canopy.storage.output import CLUSTERED_POINTS
 
 log = logging.getLogger(__name__)
-MAHOUT_DELTA = 0.5
-ITERATIONS_WITH_K = 50
-_SETTLED_SHARE = 0.01  # of the usual length from a point to its centre
+MOST_ITERATIONS = 50
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,6 +34,7 @@ class KMeansResult(ClusteringResult):
     convergence_delta: float
 
 
+@command
 def kmeans(
     input: Inputs,
     output: PathLike,
@@ -55,8 +54,8 @@ def kmeans(
     """Refine `clusters`, ours or Mahout's, or `k` centres picked as `canopy` picks them.
 
     It stops when no centre moves further than `convergence_delta`, or after `max_iter` iterations.
-    With `k`, both have defaults that suit the data. Clusters bring their own measure. The two
-    methods give the same result, so `method` changes nothing.
+    By default they are a hundredth of the usual length from a point to its centre, and 50.
+    Clusters bring their own measure. Both methods give one result, so `method` changes nothing.
     """
     assigning.is_sequential(method)
     check_outlier_threshold(outlier_threshold)
@@ -67,20 +66,18 @@ def kmeans(
         if clusters and k:
             session.notice(f"-k picks its own seeds, so {clusters} is neither read nor changed.")
         session.list_input()
-        with session.open_output(output, overwrite):
+        with session.open_output(output, overwrite, assigning.part_names("clusters-0", clustering)):
             layout = session.read(stored and stored.manifest).layout
             chosen.check_dimensions(layout.dimensions)
             if stored:
-                start, delta = _spelled_as_input(stored.clusters, layout), MAHOUT_DELTA
+                start = _spelled_as_input(stored.clusters, layout)
             else:
-                start, delta = seeded(session, chosen, k or 1, seed)
-            delta = delta if convergence_delta is None else convergence_delta
-            manifest = session.manifest(chosen, {}, algorithm="kmeans", convergenceDelta=delta)
-            current, iterations, zero_vectors = _iterate(
-                session, chosen, start, delta, max_iter or ITERATIONS_WITH_K, manifest
+                start = Clusters.at(sampling.pick_centers(session, chosen, k or 1, seed)[0])
+            current, iterations, delta, zero_vectors = _iterate(
+                session, chosen, start, convergence_delta, max_iter or MOST_ITERATIONS
             )
             final = f"clusters-{iterations}-final"
-            session.write_clusters(final, current, manifest)
+            _write(session, final, current, chosen, delta)
             assigner = Assigner(chosen, current.ids, current.centers, outlier_threshold)
             rejected = assigning.write_points(session, assigner) if clustering else 0
             assigning.notice_unplaced(session, zero_vectors, rejected, len(current))
@@ -107,23 +104,31 @@ def all_converged(clusters: Clusters) -> bool:
 
 
 def _iterate(
-    session: Session, measure: Measure, start: Clusters, delta: float, most: int, manifest: Manifest
-) -> tuple[Clusters, int, int]:
-    """The last clusters, the number of iterations and that of zero vectors. Writes the others."""
+    session: Session, measure: Measure, start: Clusters, given_delta: float | None, most: int
+) -> tuple[Clusters, int, float, int]:
+    """The last clusters, the iterations, the last delta and the number of zero vectors."""
     current, dataset = replace(start, converged=np.zeros(len(start), dtype=bool)), session.dataset
-    done = zero_vectors = 0
+    done, delta, zero_vectors = 0, given_delta or 0.0, 0
     while done < most and not all_converged(current):
-        session.write_clusters(f"clusters-{done}", current, manifest)
         if done == 1 and most > 4:
             session.dataset = spilled(session.engine, dataset)
         assigner = Assigner(measure, current.ids, current.centers)
-        members, zero_vectors, _ = assigning.assign(session, assigner, writes=False)
-        current = stepped(measure, current, Clusters.of(members, len(current)), delta)
+        members, zero_vectors, _, cost = assigning.assign(session, assigner, writes=False)
+        moved = Clusters.of(members, len(current))
+        if given_delta is None:
+            delta = settled_within(measure, cost / max(moved.counts.sum(), 1))
+        _write(session, f"clusters-{done}", current, measure, delta)
+        current = stepped(measure, current, moved, delta)
         done += 1
         settled = np.count_nonzero(np.asarray(current.converged))
         log.info("Iteration %d: %d of %d clusters have converged", done, settled, len(current))
     session.dataset = dataset
-    return current, done, zero_vectors
+    return current, done, delta, zero_vectors
+
+
+def _write(session: Session, name: str, clusters: Clusters, measure: Measure, delta: float) -> None:
+    manifest = session.manifest(measure, {}, algorithm="kmeans", convergenceDelta=delta)
+    session.write_clusters(name, clusters, manifest)
 
 
 def _spelled_as_input(clusters: Clusters, layout: Layout) -> Clusters:
@@ -133,23 +138,18 @@ def _spelled_as_input(clusters: Clusters, layout: Layout) -> Clusters:
     return Clusters(clusters.ids, clusters.counts, centers, radii)
 
 
-def seeded(session: Session, measure: Measure, k: int, seed: int) -> tuple[Clusters, float]:
-    """`k` clusters to start from, and a convergence delta in the data's own scale."""
-    centers, usual_length = sampling.pick_centers(session, measure, k, seed)
-    return Clusters.at(centers), max(
-        float(measure.distance(_SETTLED_SHARE * usual_length)), 2 * measure.noise
-    )
-
-
 def measure_of_clusters(
     session: Session, named: str | Measure | None, manifest: Manifest | None
 ) -> Measure:
-    """As in Mahout, clusters bring their own measure, whatever -dm says."""
+    """As in Mahout, clusters bring their own measure, whatever -dm says, unless it is code."""
     stored = manifest.measure if manifest else None
     if manifest and not stored and not named:
         session.notice("The clusters do not give their measure; if not the default, pass -dm.")
     if stored and named and (name := short_name(named)) != stored.name:
-        session.notice(f"The clusters were made with {stored} distance, which overrides {name}.")
+        outcome = "gives way to" if isinstance(stored, Untrusted) else "overrides"
+        session.notice(f"The clusters were made with {stored} distance, which {outcome} {name}.")
+    if isinstance(stored, Untrusted):
+        return session.measure(named or stored)
     return session.measure(None if stored else named, stored)
 
 
@@ -160,8 +160,6 @@ def _check(
         sampling.check_k(k)
     elif clusters is None:
         raise UsageError("kmeans needs clusters to start from (-c), or their number (-k)")
-    elif max_iter is None:
-        raise UsageError("with -c, kmeans needs the most iterations to run, such as -x 10")
     if max_iter is not None and max_iter < 1:
         raise UsageError(f"--maxIter must be at least 1, not {max_iter}")
     if delta is not None and not 0 <= delta < math.inf:

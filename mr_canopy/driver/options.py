@@ -1,10 +1,12 @@
 """The keyword arguments that commands share, and the engine that they call for."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Protocol
+from functools import wraps
+from typing import ParamSpec, Protocol, TypeVar
 
+import numpy as np
 from mrjob.job import MRJob
 
 from mr_canopy.errors import UsageError
@@ -16,6 +18,8 @@ from mr_canopy.storage.base import normalised
 
 PathLike = str | os.PathLike[str]
 Inputs = PathLike | Sequence[PathLike]
+Arguments = ParamSpec("Arguments")
+Outcome = TypeVar("Outcome")
 
 # How Mahout's users set the split size.
 _SPLIT_SIZE_KEYS = ("mapreduce.input.fileinputformat.split.maxsize", "mapred.max.split.size")
@@ -47,9 +51,23 @@ class Result:
     """What every command returns, beside its own fields."""
 
     output: str | None = None
+    files: int = 0
     points: int = 0
     skipped: int = 0  # bad records
     notices: list[str] = field(default_factory=list)
+
+
+def command(function: Callable[Arguments, Outcome]) -> Callable[Arguments, Outcome]:
+    """Lets numpy's scalars stand for Python's own, as they do in any caller's arithmetic."""
+
+    @wraps(function)
+    def with_plain_values(*paths: Arguments.args, **settings: Arguments.kwargs) -> Outcome:
+        for name, value in settings.items():
+            if isinstance(value, np.generic | np.ndarray) and value.ndim == 0:
+                settings[name] = value.item()
+        return function(*paths, **settings)
+
+    return with_plain_values
 
 
 def one_of(subject: str, value: str, *choices: str) -> str:

@@ -6,7 +6,7 @@ from mr_canopy.core import coverage, selection
 from mr_canopy.core.limits import too_small
 from mr_canopy.core.measures import Measure
 from mr_canopy.core.points import Floats, Points, stack, stored_values, to_dense, values_per_row
-from mr_canopy.core.sampling import SAMPLE_ROWS, SAMPLE_VALUES, Sample
+from mr_canopy.core.sampling import SAMPLE_ROWS, SAMPLE_VALUES, Sample, Sampler
 from mr_canopy.core.search import Search
 from mr_canopy.core.thresholds import smallest_threshold
 from mr_canopy.driver.session import Session
@@ -20,7 +20,7 @@ _FEWEST_ROWS, _MOST_ROWS = 5_000, 100_000
 
 
 def draw(session: Session, measure: Measure, seed: int = 0, rows: int = SAMPLE_ROWS) -> Sample:
-    sample = session.run(SampleJob, _settings(session, measure, seed, rows)).summary
+    sample = _sampled(session, _settings(session, measure, seed, rows))
     if len(sample) == 0:
         raise DataError(
             f"every point is a zero vector, which has no {measure} distance to anything"
@@ -34,14 +34,14 @@ def check_k(k: int) -> None:
 
 
 def pick_centers(session: Session, measure: Measure, k: int, seed: int = 0) -> tuple[Points, float]:
-    """Exactly `k` centres, and the root mean square of the points' lengths to them."""
+    """Exactly `k` centres, and the mean of the points' squared lengths to them."""
     rows = max(SAMPLE_ROWS, min(_ROWS_PER_CENTER * k, _MOST_ROWS))
     sample = draw(session, measure, seed, rows)
     points, weights = _filled(sample.points), sample.counts / sample.share
 
     def strays(centers: Points, distance: float) -> Sample:
         settings = _settings(session, measure, seed, rows)._replace(beyond=(centers, distance))
-        return session.run(SampleJob, settings).summary
+        return _sampled(session, settings)
 
     floor, extra = smallest_threshold(measure), sample
     while (apart := coverage.count_seeds(measure, points, floor, k)) < k:
@@ -60,7 +60,7 @@ def pick_centers(session: Session, measure: Measure, k: int, seed: int = 0) -> t
         if lengths**2 @ extra.counts / extra.share > 0.01 * chosen.cost:
             points, weights = _widened(points, weights, extra)
             chosen = selection.select(measure, points, weights, k, seed)
-    return chosen.centers, float(np.sqrt(chosen.cost / weights.sum()))
+    return chosen.centers, float(chosen.cost / weights.sum())
 
 
 def refuse_if_doomed(session: Session, settings: CanopySettings) -> None:
@@ -79,6 +79,13 @@ def refuse_if_doomed(session: Session, settings: CanopySettings) -> None:
             f"A sample points to about {expected:,} canopies, so this run will be slow. "
             "If that is not what you want, stop it and raise T2."
         )
+
+
+def _sampled(session: Session, settings: SampleSettings) -> Sample:
+    sample = session.run(SampleJob, settings).summary
+    if Sampler(sample.points, settings.rows, settings.values).is_whole(sample):
+        return sample
+    return session.run(SampleJob, settings._replace(is_thrifty=False)).summary
 
 
 def _settings(session: Session, measure: Measure, seed: int, rows: int) -> SampleSettings:

@@ -13,22 +13,21 @@ from mr_canopy.core.clusters import Clusters
 from mr_canopy.core.measures import Measure
 from mr_canopy.driver.options import Inputs, MeasureOptions, Options, PathLike, engine_for
 from mr_canopy.errors import DataError, UsageError
-from mr_canopy.formats.libsvm import Libsvm
 from mr_canopy.formats.options import ReadArguments, ReadOptions
 from mr_canopy.formats.results.cluster_records import cluster_records
 from mr_canopy.formats.results.manifest import MANIFEST_NAME, Manifest
 from mr_canopy.formats.splits import InputFile
+from mr_canopy.inputs.listing import Listing, list_input
 from mr_canopy.jobs import running
 from mr_canopy.jobs.base import Job, Settings, Summary
-from mr_canopy.jobs.listing import list_input, visible_files
 from mr_canopy.jobs.stored_clusters import StoredClusters, load_clusters
 from mr_canopy.jobs.stored_measure import load_measure
 from mr_canopy.jobs.survey import survey
+from mr_canopy.results.output import Output, replacing
 from mr_canopy.runners.engine import Engine
 from mr_canopy.runners.plan import POINTS, SKIPPED, WEIGHTED, Cut, Dataset, Report, Tally
 from mr_canopy.storage import Storage, is_remote, join
 from mr_canopy.storage.base import normalised
-from mr_canopy.storage.output import RESULT_NAMES, Output, check_inputs_survive, replacing
 
 log = logging.getLogger(__name__)
 _MEASURE_PARAMETERS = ("exponent", "weights", "inverse_covariance")
@@ -46,8 +45,8 @@ class Session:
         reading = options.keys() & ReadArguments.__annotations__
         self._read_options = ReadOptions(**{name: options[name] for name in reading})
         self._parameters = {name: options.get(name) for name in _MEASURE_PARAMETERS}
-        self._files: list[InputFile] = []
-        self._roots: list[str] = []
+        self._listing = Listing()
+        self._input: Dataset | None = None
         self._tally: Tally | None = None
         values = self._parameters.values()
         self._side_inputs = [normalised(v) for v in values if isinstance(v, str | os.PathLike)]
@@ -77,21 +76,27 @@ class Session:
     def also_reads(self, path: PathLike) -> None:
         self._side_inputs.append(normalised(path))
 
-    def list_input(self, paths: Sequence[str] | None = None) -> list[InputFile]:
-        self._files, self._roots = list_input(self.engine, self.inputs if paths is None else paths)
-        return self._files
+    def list_input(
+        self, paths: Sequence[str] | None = None, documents: bool = False
+    ) -> list[InputFile]:
+        paths, engine = self.inputs if paths is None else paths, self.engine
+        self._listing = list_input(engine.storages, paths, engine.scratch, documents)
+        self._side_inputs += self._listing.beside
+        for notice in self._listing.notices:
+            self.notice(notice)
+        return self._listing.files
 
     @contextmanager
     def open_output(
-        self, folder: PathLike, overwrite: bool, replaces: str = RESULT_NAMES
+        self, folder: PathLike, overwrite: bool, names: Sequence[str]
     ) -> Iterator[None]:
         folder = normalised(folder)
         if not folder or folder == "-":
             raise UsageError("the output must be a folder")
         storage = self.engine.storages(folder)
-        check_inputs_survive(storage, folder, self._inputs_on(storage), replaces)
         place = folder if is_remote(folder) else str(Path(folder).absolute())
-        with replacing(storage, place, self.engine.scratch, overwrite, replaces) as self.output:
+        inputs, scratch = self._inputs_on(storage), self.engine.scratch
+        with replacing(storage, place, names, inputs, scratch, overwrite) as self.output:
             self.engine.work_in(self.output.work)
             yield
 
@@ -111,8 +116,11 @@ class Session:
         """Recognise the input, whose points are to meet the clusters of `manifest`, if given."""
         chosen = replace(self._read_options, **options)
         chosen = manifest.read_options(chosen) if manifest else chosen
-        self.dataset = survey(self.engine, self._files, self._roots, chosen)
+        self.dataset = survey(self.engine, self._listing.files, self._listing.roots, chosen)
+        self._input, self._tally = self.dataset, None
         log.info("Input: %s", self.dataset.layout.describe())
+        for notice in self.dataset.layout.notices:
+            self.notice(notice)
         return self.dataset
 
     def run(
@@ -128,13 +136,9 @@ class Session:
         if self._tally is None:
             self._tally = report.tally
             self._check(report.tally)
+        elif self.dataset is self._input:
+            self._tally.check_agrees_with(report.tally)
         return report
-
-    def write(self, job: type[Job[Settings, Any]], settings: Settings, records: str) -> None:
-        """As `run`, when the report is of no use. On a cluster that saves a job."""
-        with self.folder_for_tasks(records) as target:
-            assert target is not None
-            running.write(self.engine, job, settings, self.dataset, target)
 
     @contextmanager
     def folder_for_tasks(self, name: str | None) -> Iterator[str | None]:
@@ -154,16 +158,10 @@ class Session:
         folder.mkdir()
         with (folder / "part-00000").open("wb") as file:
             file.writelines(cluster_records(clusters))
-        (folder / MANIFEST_NAME).write_bytes(manifest.encode())
+        (folder / MANIFEST_NAME).write_bytes(manifest.encode(self.output.sources))
 
     def manifest(self, measure: Measure, thresholds: dict[str, float], **settings: Any) -> Manifest:
-        layout = self.dataset.layout
-        settings |= self.layout_settings()
-        return Manifest(measure, layout.dimensions, layout.columns, thresholds, settings)
-
-    def layout_settings(self) -> dict[str, Any]:
-        layout = self.dataset.layout
-        return {"zeroBased": layout.first_index == 0} if isinstance(layout, Libsvm) else {}
+        return Manifest.of(measure, self.dataset.layout, thresholds, **settings)
 
     def outcome(self, output: PathLike | None = None) -> dict[str, Any]:
         """The fields of `Result`."""
@@ -171,13 +169,14 @@ class Session:
         place = None if output is None else os.fspath(output)
         return {
             "output": place,
+            "files": len(self._input.files) if self._input else 0,
             "points": counts[POINTS],
             "skipped": counts[SKIPPED],
             "notices": self.notices,
         }
 
     def _inputs_on(self, storage: Storage) -> list[str]:
-        paths = (*self._side_inputs, *(file.path for file in self._files))
+        paths = (*self._side_inputs, *(file.path for file in self._listing.files))
         return [path for path in paths if self.engine.storages(path) is storage]
 
     def _check(self, tally: Tally) -> None:
@@ -192,7 +191,7 @@ class Session:
             self.notice(f"{weighted:,} row(s) have weights, which only `density` uses.")
 
     def _collect(self, source: str, folder: Path) -> None:
-        parts = [entry.path for entry in visible_files(self.engine.storages(source), source) or ()]
+        parts = [entry.path for entry in self.engine.storages(source).visible_files(source) or ()]
         folder.mkdir(exist_ok=True)
         for path, copy in zip(parts, self.engine.fetch(parts), strict=True):
             shutil.move(copy, folder / path.rpartition("/")[2])

@@ -13,9 +13,10 @@ from mr_canopy.formats.results.dictionary import read_dictionary
 from mr_canopy.formats.splits import Split
 from mr_canopy.jobs.reading import TaskInput, map_blocks, naming
 from mr_canopy.jobs.survey import first_layout
+from mr_canopy.results.output import finish_interrupted_swap
+from mr_canopy.results.parts import CLUSTERED_POINTS, DICTIONARY
 from mr_canopy.storage import join
 from mr_canopy.storage.base import normalised
-from mr_canopy.storage.output import CLUSTERED_POINTS, DICTIONARY, finish_interrupted_swap
 
 
 def load_dictionary(session: Session, place: PathLike) -> dict[int, str]:

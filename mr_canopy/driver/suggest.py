@@ -8,7 +8,7 @@ from mr_canopy.core.measures import Measure
 from mr_canopy.core.sampling import SAMPLE_ROWS
 from mr_canopy.core.suggestion import Suggestion
 from mr_canopy.driver import plotting, sampling
-from mr_canopy.driver.options import Inputs, MeasureOptions, PathLike, Result
+from mr_canopy.driver.options import Inputs, MeasureOptions, PathLike, Result, command
 from mr_canopy.driver.session import started
 
 
@@ -18,6 +18,7 @@ class SuggestResult(Result, Suggestion):
     sampled: int
 
 
+@command
 def suggest(
     input: Inputs,
     *,

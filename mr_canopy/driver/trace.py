@@ -13,6 +13,7 @@ from mr_canopy.core.thresholds import Thresholds
 from mr_canopy.driver.options import TextSink
 from mr_canopy.driver.session import Session
 from mr_canopy.errors import UsageError
+from mr_canopy.formats.splits import Split
 from mr_canopy.jobs.centroid import CanopySettings
 from mr_canopy.jobs.reading import TaskInput
 from mr_canopy.runners.plan import splits_of
@@ -22,38 +23,46 @@ _MAX_BYTES = 16 << 20
 _MOST_VALUES = 12
 
 
-def write_trace(
-    session: Session, settings: CanopySettings, sequential: bool, out: TextSink
-) -> None:
+NamedPoints = list[tuple[str | None, Points]]
+
+
+def traced_points(session: Session) -> dict[Split, NamedPoints]:
     dataset = session.dataset
-    task, measure = TaskInput(dataset.layout), settings.measure
     splits = splits_of(dataset, dataset.files, session.engine.split_size)
-    parts: list[list[tuple[str | None, Points]]] = []
-    for reader in task.stored(splits) if dataset.size <= _MAX_BYTES else ():
-        parts.append([])
+    parts: dict[Split, NamedPoints] = {}
+    for reader in TaskInput(dataset.layout).stored(splits) if dataset.size <= _MAX_BYTES else ():
+        part = parts[reader.split] = []
         for block in reader.map(lambda block: block):
-            if sum(map(len, parts)) + len(block) > MAX_POINTS:
+            if sum(map(len, parts.values())) + len(block) > MAX_POINTS:
                 raise _too_large()
-            parts[-1] += zip(block.names or [None] * len(block), _rows(block.points), strict=True)
+            part += zip(block.names or [None] * len(block), _rows(block.points), strict=True)
     if not parts:
         raise _too_large()
-    if sequential:
-        points = [point for part in parts for point in part]
+    return parts
+
+
+def write_trace(
+    parts: dict[Split, NamedPoints],
+    settings: CanopySettings,
+    merged_with: Thresholds | None,
+    out: TextSink,
+) -> None:
+    measure = settings.measure
+    if merged_with is None:
+        points = [point for part in parts.values() for point in part]
         _trace_pass("The pass", points, measure, settings.thresholds, out)
         return
-    centers: list[tuple[str | None, Points]] = []
-    for number, (split, part) in enumerate(zip(splits, parts, strict=True)):
+    centers: NamedPoints = []
+    for number, (split, part) in enumerate(parts.items()):
         title = f"Mapper {number} ({split.file.label} from byte {split.start})"
         found = _trace_pass(title, part, measure, settings.thresholds, out)
         centers += [(f"mapper {number}'s C-{id_}", center) for id_, center in enumerate(found)]
-    _trace_pass(
-        "Reducer, on the mappers' centres", centers, measure, settings.merge_thresholds, out
-    )
+    _trace_pass("Reducer, on the mappers' centres", centers, measure, merged_with, out)
 
 
 def _trace_pass(
     title: str,
-    points: list[tuple[str | None, Points]],
+    points: NamedPoints,
     measure: Measure,
     thresholds: Thresholds,
     out: TextSink,

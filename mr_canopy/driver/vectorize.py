@@ -10,7 +10,7 @@ from typing import Unpack
 from mr_canopy.core.stop_words import STOP_WORDS
 from mr_canopy.core.tfidf import Weighting
 from mr_canopy.core.tokens import tokens
-from mr_canopy.driver.options import Inputs, Options, PathLike, Result, one_of
+from mr_canopy.driver.options import Inputs, Options, PathLike, Result, command, one_of
 from mr_canopy.driver.session import Session, started
 from mr_canopy.errors import DataError, UsageError
 from mr_canopy.formats.results.dictionary import dictionary_records
@@ -18,13 +18,15 @@ from mr_canopy.jobs.kept_counts import kept_dataset
 from mr_canopy.jobs.spill import can_spill
 from mr_canopy.jobs.text import (
     EMPTY_DOCUMENTS,
+    STOPPED,
+    TOO_LONG,
     DictionaryJob,
     DictionarySettings,
     WeighJob,
     WeighSettings,
 )
+from mr_canopy.results.parts import DICTIONARY, VECTORS
 from mr_canopy.storage import join
-from mr_canopy.storage.output import DICTIONARY, VECTORS
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,17 +34,21 @@ class VectorizeResult(Result):
     """Its `points` are the documents."""
 
     terms: int
+    rare_terms: int  # left out of the dictionary by `min_support`
+    stop_words: int  # occurrences, as are the long words
+    long_words: int
     zeroed_terms: int  # in the dictionary, but outside the limits on document frequency
     empty_documents: int
     vectors_folder: str
     dictionary: str
 
 
+@command
 def vectorize(
     input: Inputs,
     output: PathLike,
     *,
-    min_support: int = 2,
+    min_support: int = 1,
     min_df: int = 1,
     max_df_percent: float = 99,
     max_df_sigma: float | None = None,
@@ -62,15 +68,17 @@ def vectorize(
     weighting = Weighting(min_df, max_df_percent, max_df_sigma, uses_idf, norm, log_normalize)
     with started(input, output, options) as session:
         ignored = _stop_words(session, stop_words)
-        session.list_input()
-        with session.open_output(output, overwrite):
+        session.list_input(documents=True)
+        with session.open_output(output, overwrite, [VECTORS, DICTIONARY]):
             texts = session.read(documents=True)
             kept = session.engine.new_local_folder() if can_spill(session.engine, texts) else None
             settings = DictionarySettings(ignored, min_support, kept)
-            terms, frequencies, documents, _ = session.run(DictionaryJob, settings).summary
+            counted, (terms, frequencies, documents, _, rare) = session.run(DictionaryJob, settings)
             if not terms:
                 raise DataError(
-                    f"no term but stop words occurs {min_support} times or more; lower --minSupport"
+                    f"no term occurs {min_support} times or more; lower --minSupport"
+                    if rare
+                    else "the documents have no words but stop words; try --stop-words none"
                 )
             if documents == 1:
                 session.notice("There is only one document; for one a line, use JSON lines.")
@@ -92,6 +100,9 @@ def vectorize(
                 )
         return VectorizeResult(
             terms=len(terms),
+            rare_terms=rare,
+            stop_words=counted.counts[STOPPED],
+            long_words=counted.counts[TOO_LONG],
             zeroed_terms=int((factors == 0).sum()),
             empty_documents=empty,
             vectors_folder=join(str(output), VECTORS),

@@ -57,6 +57,14 @@ class Block:
             whole.records += part.records
         return whole
 
+    def checksum(self) -> int:
+        """A sum of the values' bits, which no order or spelling changes but for the sign of 0."""
+        values = np.ascontiguousarray(stored_values(self.points))
+        return int(values.view(np.uint64).sum()) if self.points.shape[1] else self.characters()
+
+    def characters(self) -> int:
+        return sum(sum(map(len, cells)) for cells in self.labels.values())
+
     def row_weights(self) -> Floats:
         return np.ones(len(self)) if self.weights is None else self.weights
 

@@ -25,10 +25,12 @@ class Layout:
     columns: Sequence[str] | None = None  # the names of the dimensions
     label_columns: Sequence[str] = ()
     nominal: Mapping[str, Sequence[str] | None] = {}  # modelled labels, with any declared values
+    declared_clusters: Sequence[str] = ()  # the values that the cluster column declares
     attributes: Sequence[str] | None = None  # `columns` and `nominal` in the order of the table
 
     def __init__(self, options: ReadOptions) -> None:
         self.options = options
+        self.notices: list[str] = []  # choices made in reading, which the user must hear of
         self.cluster_column = options.cluster_column  # as the input itself spells it
 
     def describe(self) -> str:

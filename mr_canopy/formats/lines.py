@@ -49,7 +49,7 @@ class LineReader:
             self._left -= len(piece)
             # A CR in last place may be half of a CRLF, so it cannot end a chunk yet.
             end = (piece.rfind(b"\n") + 1) or (piece.rfind(b"\r", 0, -1) + 1)
-            if not end and total + len(piece) > MAX_LINE_BYTES:
+            if total + len(piece) > MAX_LINE_BYTES and _is_too_long([*pieces, piece]):
                 raise DataError(
                     f"{self._label}: a line is longer than {MAX_LINE_BYTES >> 20} MiB; "
                     "the input must have one record on each line"
@@ -83,6 +83,17 @@ def lines_before(file: IO[bytes], split: Split) -> int:
     """How many lines of the file belong to earlier splits."""
     earlier = LineReader.of_split(file, Split(split.file, 0, split.start), ReadOptions())
     return sum(text.count(b"\n") for text in iter(lambda: earlier.read(1 << 22), b""))
+
+
+def _is_too_long(pieces: list[bytes]) -> bool:
+    """Whether the line that runs into the last piece is past the limit."""
+    first_end = _LINE_END.search(pieces[-1])
+    length = first_end.start() if first_end else len(pieces[-1])
+    for piece in reversed(pieces[:-1]):
+        if (last_end := max(piece.rfind(b"\n"), piece.rfind(b"\r"))) >= 0:
+            return length + len(piece) - last_end - 1 > MAX_LINE_BYTES
+        length += len(piece)
+    return length > MAX_LINE_BYTES
 
 
 def _normalised(text: bytes) -> bytes:

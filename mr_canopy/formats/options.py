@@ -2,9 +2,9 @@
 
 import codecs
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import TypedDict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, TypedDict
 
 from mr_canopy.core.points import MAX_DIMENSIONS
 from mr_canopy.errors import UsageError
@@ -12,6 +12,13 @@ from mr_canopy.errors import UsageError
 FORMATS = ("json", "table", "arff", "libsvm", "npy", "parquet", "seqfile", "text")
 _OTHER_NAMES = {"csv": "table", "tsv": "table", "jsonl": "json", "seq": "seqfile",
                 "sequencefile": "seqfile", "svmlight": "libsvm"}  # fmt: skip
+# The options that a result remembers beside its columns, and their types.
+REMEMBERED = {
+    **dict.fromkeys(
+        ("format", "encoding", "id_column", "vector_field", "delimiter", "decimal"), str
+    ),
+    **dict.fromkeys(("header", "multiline"), bool),
+}
 _DELIMITER = re.compile(r'(?!["\r\n])[\0-\x7f]')
 
 
@@ -55,6 +62,8 @@ class ReadOptions:
 
     # Set by commands:
     known_columns: Sequence[str] | None = None  # those of the clusters that the points will meet
+    known_dimensions: int | None = None
+    remembered: Mapping[str, Any] = field(default_factory=dict)  # to be used where they fit
     cluster_column: str | None = None
     for_density: bool = False  # allows missing values and nominal columns
     nominal_columns: Sequence[str] | None = None  # as a stored density model has them
@@ -79,6 +88,12 @@ class ReadOptions:
             raise UsageError(f"--dimensions must be from 1 to {MAX_DIMENSIONS - 1:,}")
         if isinstance(self.columns, str) or isinstance(self.ignore_columns, str):
             raise UsageError("columns and ignore_columns take a list of names, not one string")
+
+    def as_remembered(self) -> dict[str, Any]:
+        values = {name: getattr(self, name) for name in REMEMBERED}
+        return {
+            name: value for name, value in values.items() if value != getattr(ReadOptions, name)
+        }
 
     @property
     def format_name(self) -> str | None:

@@ -1,9 +1,12 @@
 """Which format a file is in, and in what layout."""
 
 import codecs
-import io
+import math
 import re
 from collections.abc import Callable
+from dataclasses import replace
+from itertools import combinations, islice
+from operator import itemgetter
 from typing import IO
 
 from mr_canopy.errors import DataError, UsageError
@@ -14,7 +17,7 @@ from mr_canopy.formats.mahout import seqfile
 from mr_canopy.formats.mahout.mahout_vectors import MahoutVectors
 from mr_canopy.formats.options import ReadOptions
 from mr_canopy.formats.results.clustered_points import ClusteredJson, ClusteredSeqfile
-from mr_canopy.formats.splits import InputFile
+from mr_canopy.formats.splits import InputFile, Split
 from mr_canopy.formats.tables import arff
 from mr_canopy.formats.tables.arff_syntax import DATA_MARK
 from mr_canopy.formats.tables.table import Table
@@ -22,6 +25,7 @@ from mr_canopy.formats.tables.table_shape import recognise_table
 from mr_canopy.formats.vectors import JsonVectors
 
 SAMPLE_BYTES = 1 << 18
+_NO_FIT = 1e9  # worse than any number of bad records
 _PARQUET_MAGIC = b"PAR1"
 _BINARY = {seqfile.MAGIC: "seqfile", npy.MAGIC: "npy", _PARQUET_MAGIC + b"\x15": "parquet"}
 _UNREADABLE = {
@@ -41,7 +45,63 @@ _NOT_JSON_LINES = "it is one JSON array; `jq -c '.[]'` puts a record on each lin
 _ARFF_START = re.compile(rb"(?:\s|%.*\n)*+@(?:relation|attribute)\b", re.I)
 
 
-def binary_format(head: bytes, options: ReadOptions) -> str | None:
+def layout_of(content: IO[bytes], file: InputFile, options: ReadOptions) -> Layout | None:
+    """The layout of a seekable file, or None if it has no records.
+
+    Of the options that a stored result remembers, it takes as many as fit this file.
+    """
+    remembered = options.remembered
+    if not remembered:
+        return _layout_of(content, file, options)
+    outcomes: list[tuple[float, Layout | DataError | None]] = []
+    counts = range(len(remembered), -1, -1)
+    for chosen in (some for count in counts for some in combinations(remembered.items(), count)):
+        outcomes.append(_tried(content, file, replace(options, **dict(chosen))))
+        if outcomes[-1][0] == 0:
+            break
+    layout = min(outcomes, key=itemgetter(0))[1]
+    if isinstance(layout, DataError):
+        raise layout
+    if layout and (unused := remembered.keys() - layout.options.as_remembered()):
+        flags = " and ".join(f"--{name.replace('_', '-')}" for name in sorted(unused))
+        layout.notices.append(
+            f"The stored {flags} would not fit this input, which is read without."
+        )
+    return layout
+
+
+def _tried(
+    content: IO[bytes], file: InputFile, options: ReadOptions
+) -> tuple[float, Layout | DataError | None]:
+    """How badly the options fit the start of the file, and what comes of them."""
+    try:
+        layout = _layout_of(content, file, options)
+        if layout is None:
+            return _NO_FIT, None
+        content.seek(0)
+        first = islice(layout.chunks(content, Split(file)), 1)
+        faults = sum(len(layout.decode(chunk).faults) for chunk in first)
+    except DataError as error:
+        return math.inf, error
+    return (faults if layout.dimensions == options.known_dimensions else _NO_FIT - 1), layout
+
+
+def _layout_of(content: IO[bytes], file: InputFile, options: ReadOptions) -> Layout | None:
+    content.seek(0)
+    head = content.read(64)
+    content.seek(0)
+    if binary := _binary_format(head, options):
+        return _recognise_binary(binary, content, options)
+    if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) and options.is_utf8:
+        raise DataError("the text is UTF-16; pass --encoding utf-16")
+    for magic, cause in _UNREADABLE.items():
+        if head.startswith(magic):
+            raise DataError(cause)
+    reader = lines.LineReader.of_stream(content.read, file.label, options)
+    return recognise_text(first_lines(reader), options)
+
+
+def _binary_format(head: bytes, options: ReadOptions) -> str | None:
     """The name of the file's format, if that is a binary one."""
     if options.format_name:
         return options.format_name if options.format_name in _BINARY.values() else None
@@ -49,7 +109,7 @@ def binary_format(head: bytes, options: ReadOptions) -> str | None:
     return "parquet" if head.startswith(_PARQUET_MAGIC) and b"\0" in head else found
 
 
-def recognise_binary(name: str, file: IO[bytes], options: ReadOptions) -> Layout | None:
+def _recognise_binary(name: str, file: IO[bytes], options: ReadOptions) -> Layout | None:
     """The layout of a binary file, or None if it has no records."""
     if options.documents:
         if name != "seqfile":
@@ -67,16 +127,6 @@ def recognise_binary(name: str, file: IO[bytes], options: ReadOptions) -> Layout
         vectors = ClusteredSeqfile if options.clustered else MahoutVectors
         layout = npy.Npy(file, options) if name == "npy" else vectors(file, options)
     return layout if layout.dimensions or layout.nominal else None
-
-
-def read_sample(content: IO[bytes], file: InputFile, head: bytes, options: ReadOptions) -> bytes:
-    """The first whole lines of a text file, of which `head` has already been read."""
-    if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) and options.is_utf8:
-        raise DataError("the text is UTF-16; pass --encoding utf-16")
-    for magic, cause in _UNREADABLE.items():
-        if head.startswith(magic):
-            raise DataError(cause)
-    return first_lines(lines.LineReader.of_stream(_rejoined(head, content), file.label, options))
 
 
 def first_lines(reader: lines.LineReader) -> bytes:
@@ -160,14 +210,3 @@ def _wants_more(sample: bytes) -> bool:
 def _refuse_columns(options: ReadOptions) -> None:
     if options.columns or options.ignore_columns:
         raise DataError("its vectors have no columns for --columns or --ignore-columns to choose")
-
-
-def _rejoined(head: bytes, rest: IO[bytes]) -> Callable[[int], bytes]:
-    """Reads a stream with its first bytes put back, since a pipe cannot be rewound."""
-    held = io.BytesIO(head)
-
-    def read(size: int) -> bytes:
-        start = held.read(size)
-        return start + rest.read(size - len(start))
-
-    return read

@@ -7,6 +7,7 @@ because counters are not to be had on every runner.
 
 import base64
 import pickle
+from collections import deque
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 from itertools import chain, takewhile
@@ -149,7 +150,11 @@ class Job(MRJob, Generic[Settings, Summary]):
         assert plan is not None
         self.input = TaskInput(plan.dataset.layout, plan.threads, self.count)
         if plan.is_fed:
-            self._splits = [feeding.fed_split(plan.dataset.files)]
+            split = feeding.fed_split(plan.dataset.files)
+            self._splits = [split or Split(plan.dataset.files[0], 0, 0)]
+            if split is None:
+                deque(self.stdin, maxlen=0)
+                return iter(())
             lines = LineReader(self.stdin.read, self._splits[0].file.label)
             return iter([self.input.fed(self._splits[0], lines)])
         self.task_number = int(self.stdin.read().split()[-1])  # Hadoop puts an offset before it

@@ -6,13 +6,15 @@ Mappers write `"centroid"` records. The reducer writes `"C-0"`, `"C-1"` and so o
 overlap, so its `n` is an upper bound; `mr-canopy canopy` goes on to count exactly.
 """
 
+import tempfile
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from mr_canopy.core.canopy import CanopyMerge, CanopyPass
+from mr_canopy.core.canopy import CanopyPass
 from mr_canopy.core.clusters import Clusters
 from mr_canopy.core.limits import CanopyLimit
 from mr_canopy.core.measures import Measure
+from mr_canopy.core.merge import Merged, merge
 from mr_canopy.core.seeds import Seeds
 from mr_canopy.core.thresholds import Thresholds
 from mr_canopy.errors import UsageError
@@ -21,6 +23,7 @@ from mr_canopy.formats.results.cluster_records import (
     cluster_records,
     read_clusters,
 )
+from mr_canopy.formats.results.manifest import Manifest
 from mr_canopy.jobs import flags
 from mr_canopy.jobs.base import Job
 from mr_canopy.jobs.reading import SplitReader, TaskInput, map_blocks
@@ -37,6 +40,7 @@ class CanopySettings:
     merge_thresholds: Thresholds
     cluster_filter: int
     limit: CanopyLimit
+    may_lower: bool  # neither T3 nor T4 was given
 
     @classmethod
     def checked(
@@ -53,10 +57,22 @@ class CanopySettings:
         outer = ("T3, which defaults to T1,", thresholds.t1) if t3 is None else ("T3", t3)
         inner = ("T4, which defaults to T2,", thresholds.t2) if t4 is None else ("T4", t4)
         merging = Thresholds.checked(outer[1], inner[1], (outer[0], inner[0]))
-        return cls(measure, thresholds, merging, cluster_filter or 0, CanopyLimit(max_canopies))
+        limit, may_lower = CanopyLimit(max_canopies), t3 is None and t4 is None
+        return cls(measure, thresholds, merging, cluster_filter or 0, limit, may_lower)
+
+    def as_stored(self, merged_with: Thresholds | None) -> dict[str, float]:
+        merging = {"t3": merged_with.t1, "t4": merged_with.t2} if merged_with else {}
+        return vars(self.thresholds) | merging
+
+    def describe_lowering(self, used: Thresholds) -> str:
+        return (
+            f"Merged with T3 {used.t1:g} and T4 {used.t2:g}, since with T1 and T2 the merge would "
+            "have lost more than half of the spread among the canopies. For Mahout's answer, pass "
+            f"-t3 {self.thresholds.t1:.12g} -t4 {self.thresholds.t2:.12g}."
+        )
 
 
-class CentroidJob(StandaloneJob[CanopySettings, Clusters | None]):
+class CentroidJob(StandaloneJob[CanopySettings, Merged | None]):
     """Its summary is the merged canopies before the filter, or None if there are none."""
 
     title = "Finding canopies"
@@ -91,28 +107,33 @@ class CentroidJob(StandaloneJob[CanopySettings, Clusters | None]):
             for records in centroid_records(canopies, self.place(reader.split)):
                 self.write(records)
 
-    def reduce(
-        self, records: Iterator[bytes], summaries: Iterator[Clusters | None]
-    ) -> Clusters | None:
-        settings, merge = self.settings, None
-        for canopies in read_clusters(records):
-            merge = merge or CanopyMerge(
-                Seeds(
-                    settings.measure, settings.merge_thresholds, CanopyLimit(settings.limit.most)
-                ),
-                canopies.centers,
+    def reduce(self, records: Iterator[bytes], summaries: Iterator[Merged | None]) -> Merged | None:
+        settings = self.settings
+        with tempfile.SpooledTemporaryFile(32 << 20) as kept:
+            for line in records:
+                kept.write(line)
+
+            def mapped() -> Iterator[Clusters]:
+                kept.seek(0)
+                return read_clusters(kept)
+
+            limit = CanopyLimit(settings.limit.most)
+            merged = merge(
+                settings.measure, settings.merge_thresholds, limit, mapped, settings.may_lower
             )
-            merge.observe(canopies)
-            self.count("mapper canopies merged", len(canopies))
-        if merge is None:
+        if merged is None:
             return None
-        merged = merge.canopies()
-        kept = merged.larger_than(settings.cluster_filter)
-        self.count("canopies", len(kept))
-        self.count("canopies filtered out", len(merged) - len(kept))
+        large = merged.canopies.larger_than(settings.cluster_filter)
+        self.count("canopies", len(large))
+        self.count("canopies filtered out", len(merged.canopies) - len(large))
         if not self.reports:
-            for lines in cluster_records(kept):
-                self.write(lines)
+            thresholds = settings.as_stored(merged.thresholds)
+            manifest = (
+                Manifest.of(settings.measure, self.layout, thresholds)
+                if self.plan
+                else Manifest(settings.measure, large.centers.shape[1], thresholds=thresholds)
+            )
+            self.stdout.writelines(cluster_records(large, manifest.encode()))
         return merged
 
 

@@ -5,6 +5,7 @@
 Its summary, the moments of the points nearest to each centre, is also one step of k-means.
 """
 
+import logging
 import tempfile
 from collections.abc import Iterator
 from functools import cached_property
@@ -28,17 +29,24 @@ from mr_canopy.jobs.standalone import StandaloneJob
 from mr_canopy.jobs.stored_clusters import StoredClusters, load_clusters
 from mr_canopy.storage import Storages
 
+log = logging.getLogger(__name__)
 REJECTED = "outliers rejected"
 
 
+class Members(NamedTuple):
+    sums: Batch  # of the points nearest to each centre
+    cost: float  # the sum of their squared lengths to it
+
+
 class _Assigned(NamedTuple):
+    cost: float
     records: list[bytes]
     batches: list[Batch]
     unplaced: int
     rejected: int
 
 
-class ClusterPointsJob(StandaloneJob[Assigner, Batch]):
+class ClusterPointsJob(StandaloneJob[Assigner, Members]):
     title = "Assigning points"
 
     def configure_args(self) -> None:
@@ -52,6 +60,8 @@ class ClusterPointsJob(StandaloneJob[Assigner, Batch]):
     def settings_from_flags(self) -> Assigner:
         clusters, manifest, _ = self._stored
         measure = self.measure_from_flags() if self.options.measure else manifest.measure
+        if measure is None:
+            log.warning("The clusters do not give their measure; if not the default, pass -dm.")
         threshold = self.options.outlier_threshold or 0
         return Assigner(
             measure or self.measure_from_flags(), clusters.ids, clusters.centers, threshold
@@ -66,18 +76,23 @@ class ClusterPointsJob(StandaloneJob[Assigner, Batch]):
     def check_layout(self, layout: Layout) -> None:
         self.settings.check_dimensions(layout.dimensions)
 
-    def map_splits(self, splits: Iterator[SplitReader]) -> Batch:
-        moments = Moments(self.layout.no_points())
+    def map_splits(self, splits: Iterator[SplitReader]) -> Members:
+        moments, cost = Moments(self.layout.no_points()), 0.0
         for assigned in map_blocks(splits, self._assign):
             self.stdout.writelines(assigned.records)
+            cost += assigned.cost
             for batch in assigned.batches:
                 moments.absorb(batch)
             self.input.count(ZERO_VECTORS, assigned.unplaced)
             self.input.count(REJECTED, assigned.rejected)
-        return moments.as_batch()
+        return Members(moments.as_batch(), cost)
 
-    def merge(self, summaries: Iterator[Batch]) -> Batch:
-        return Moments.of(self.layout.no_points(), summaries).as_batch()
+    def merge(self, summaries: Iterator[Members]) -> Members:
+        moments, cost = Moments(self.layout.no_points()), 0.0
+        for members in summaries:
+            moments.absorb(members.sums)
+            cost += members.cost
+        return Members(moments.as_batch(), cost)
 
     def _assign(self, block: Block) -> _Assigned:
         assigner, points = self._assigner, block.points
@@ -85,6 +100,7 @@ class ClusterPointsJob(StandaloneJob[Assigner, Batch]):
         placed = np.flatnonzero(nearest.positions != NO_CLUSTER)
         labels = assigner.labels(points, nearest) if self.writes else ()
         return _Assigned(
+            float(np.sum(assigner.measure.length(nearest.distances[placed]) ** 2)),
             [clustered_records(block, *some) for some in labels],
             batches(points, placed, nearest.positions[placed]) if self.reports else [],
             len(block) - len(placed),

@@ -11,6 +11,7 @@ import orjson
 from mr_canopy.core.assignment import Assigner
 from mr_canopy.core.density import ClusterKey, DensityModel
 from mr_canopy.core.density_fit import Evidence, nearest_skipping_missing
+from mr_canopy.core.missing import is_missing
 from mr_canopy.core.points import Ints, is_sparse, slices
 from mr_canopy.formats.block import Block
 from mr_canopy.formats.results.records import scored_records
@@ -47,7 +48,7 @@ class DensityFitJob(Job[Assigner | str, Evidence]):
             keys = [*self.settings.ids.tolist(), None]
             return keys, nearest_skipping_missing(self.settings, block.points) % len(keys)
         cells = block.labels[self.settings]
-        key_of = {cell: _key(cell) for cell in dict.fromkeys(cells)}
+        key_of = {cell: _key(cell, self.layout.declared_clusters) for cell in dict.fromkeys(cells)}
         numbers = {key: number for number, key in enumerate(dict.fromkeys(key_of.values()))}
         return list(numbers), np.array([numbers[key_of[cell]] for cell in cells])
 
@@ -59,9 +60,9 @@ def _parts(block: Block, rows: int) -> Iterator[Block]:
     return map(block.part, slices(len(block), rows))
 
 
-def _key(cell: str) -> ClusterKey | None:
+def _key(cell: str, declared: Sequence[str]) -> ClusterKey | None:
     """Labels that are numbers sort as numbers, and `1` is `1.0`."""
-    if cell in ("", "?", "NA", "NaN", "nan"):
+    if is_missing(cell, declared):
         return None
     number = NumberStyle().read(cell)
     if number is None or not abs(number) < 2**53:

@@ -90,6 +90,7 @@ class SplitReader:
         task.tally.note_skipped(errors)
         task.count(SKIPPED, len(block.faults))
         task.count(POINTS, len(block))
+        task.tally.checksum += block.checksum()
         task.count(WEIGHTED, 0 if block.weights is None else int((block.weights != 1).sum()))
 
 

@@ -20,6 +20,7 @@ class SampleSettings(NamedTuple):
     seed: int
     values: int
     beyond: tuple[Points, float] | None = None  # only points at least this far from these centres
+    is_thrifty: bool = True  # mappers keep only their share, which is too few if rows repeat
 
 
 def mapper_sampler(model: Points, rows: int, values: int, seed: int, share: float) -> Sampler:
@@ -33,9 +34,8 @@ class SampleJob(Job[SampleSettings, Sample]):
 
     def map_splits(self, splits: Iterator[SplitReader]) -> Sample:
         settings, model = self.settings, self.layout.no_points()
-        sampler = mapper_sampler(
-            model, settings.rows, settings.values, settings.seed, self.share_of_input()
-        )
+        share = self.share_of_input() if settings.is_thrifty else 1
+        sampler = mapper_sampler(model, settings.rows, settings.values, settings.seed, share)
         search = settings.beyond and Search(settings.measure, settings.beyond[0])
 
         def draw(block: Block) -> Sample:

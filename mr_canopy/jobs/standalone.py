@@ -1,29 +1,33 @@
 """A job that also runs alone, as any mrjob job does: from its flags, on files or standard input."""
 
+import logging
 import os
 import sys
 from collections.abc import Iterator
 from functools import cached_property
 
+from mr_canopy import process
 from mr_canopy.core.measures import Measure
-from mr_canopy.errors import CanopyError, DataError, UsageError
+from mr_canopy.errors import DataError, UsageError
 from mr_canopy.formats import recognise
 from mr_canopy.formats.layout import Layout
 from mr_canopy.formats.libsvm import Libsvm
 from mr_canopy.formats.lines import LineReader
 from mr_canopy.formats.options import ReadOptions
 from mr_canopy.formats.splits import InputFile, Split, decompressed
+from mr_canopy.inputs.listing import list_input
 from mr_canopy.jobs import flags
 from mr_canopy.jobs.base import Job, Settings, Summary
-from mr_canopy.jobs.listing import list_input
 from mr_canopy.jobs.reading import SplitReader, TaskInput, naming
 from mr_canopy.jobs.stored_measure import load_measure
-from mr_canopy.jobs.survey import layout_of, survey
-from mr_canopy.runners import feeding, mrjob_hooks, process
+from mr_canopy.jobs.survey import survey
+from mr_canopy.runners import feeding, mrjob_hooks
 from mr_canopy.runners.engine import Engine
 from mr_canopy.runners.submission import Submission, plan_for
 from mr_canopy.storage import Storages
 from mr_canopy.storage.base import normalised
+
+log = logging.getLogger(__name__)
 
 
 class StandaloneJob(Job[Settings, Summary]):
@@ -58,11 +62,8 @@ class StandaloneJob(Job[Settings, Summary]):
 
     @classmethod
     def run(cls) -> None:
-        process.tune()
-        try:
-            super().run()
-        except (CanopyError, OSError) as error:
-            sys.exit(f"{cls.__name__}: error: {error}")
+        if process.status_of_program(cls.__name__, super().run):
+            sys.exit(1)
 
     def make_runner(self) -> mrjob_hooks.Runner:
         """A runner with Hadoop's splits, ready to run. Cleaning it up releases all it holds."""
@@ -70,9 +71,12 @@ class StandaloneJob(Job[Settings, Summary]):
         with Engine(given.runner or "inline", self, given.split_size, given.env_archive) as engine:
             engine.user_modules += self.measure().modules()
             output = self._output(engine)
-            dataset = survey(
-                engine, *list_input(engine, given.args or ["-"], self.stdin), self.read_options()
+            listing = list_input(
+                engine.storages, given.args or ["-"], engine.new_local_folder(), stdin=self.stdin
             )
+            dataset = survey(engine, listing.files, listing.roots, self.read_options())
+            for notice in (*listing.notices, *dataset.layout.notices):
+                log.warning("%s", notice)
             self.check_layout(dataset.layout)
             plan = plan_for(engine, settings, dataset, self.cut)
             runner = Submission(engine, type(self), plan, self.shuffles_records, output).runner()
@@ -113,13 +117,14 @@ class StandaloneJob(Job[Settings, Summary]):
                 open(file.path, "rb") as raw,
                 decompressed(raw, file) as content,
             ):
-                layout = layout_of(content, file, self.read_options())
+                layout = recognise.layout_of(content, file, self.read_options())
             if layout:
                 return self._begin(layout).stored(list(map(Split, files)))
         return self._nothing()
 
     def _from_stdin(self) -> Iterator[SplitReader]:
         split, options = feeding.fed_split(), self.read_options()
+        assert split is not None
         with naming(split.file.label):
             lines = LineReader.of_split(self.stdin, Split(split.file), options)
             sample = recognise.first_lines(lines)

@@ -20,6 +20,7 @@ from mr_canopy.jobs.kept_counts import CountKeeper, KeptCounts
 from mr_canopy.jobs.reading import SplitReader, map_blocks
 
 EMPTY_DOCUMENTS = "documents with no terms"
+STOPPED, TOO_LONG = "stop words", "words too long"
 _BUCKETS = 64  # the reducer holds the rare terms of only one at a time
 _CHARACTERS_AT_ONCE = 1 << 20
 
@@ -35,6 +36,7 @@ class Dictionary(NamedTuple):
     frequencies: Ints  # how many documents have each
     documents: int  # how many have any of the terms
     undecided: list[list[str]]  # the terms of each document that its mapper could not count
+    rare: int = 0  # how many terms fell short of the least support
 
 
 class DictionaryJob(Job[DictionarySettings, Dictionary]):
@@ -57,6 +59,8 @@ class DictionaryJob(Job[DictionarySettings, Dictionary]):
             documents += int(is_sure.sum())
             rest = counts[np.flatnonzero(~is_sure & (np.diff(counts.indptr) > 0))]
             doubtful += np.split(rest.indices, rest.indptr[1:-1]) if rest.shape[0] else []
+        self.input.count(STOPPED, counter.stopped)
+        self.input.count(TOO_LONG, counter.too_long)
         terms = np.array(list(counter.numbers), dtype=object)
         if keeper:
             keeper.finish(terms.tolist())
@@ -70,6 +74,7 @@ class DictionaryJob(Job[DictionarySettings, Dictionary]):
 
     def reduce(self, records: Iterator[bytes], summaries: Iterator[Dictionary]) -> Dictionary:
         kept: dict[str, int] = {}
+        met = 0
         for _, lines in groupby(records, key=lambda line: line[: line.index(b"\t")]):
             totals: dict[str, int] = {}
             frequencies: dict[str, int] = {}
@@ -77,6 +82,7 @@ class DictionaryJob(Job[DictionarySettings, Dictionary]):
                 for term, total, frequency in zip(*orjson.loads(line.split(b"\t")[2]), strict=True):
                     totals[term] = totals.get(term, 0) + total
                     frequencies[term] = frequencies.get(term, 0) + frequency
+            met += len(totals)
             kept |= {
                 term: frequencies[term]
                 for term, total in totals.items()
@@ -89,7 +95,11 @@ class DictionaryJob(Job[DictionarySettings, Dictionary]):
         )
         terms = sorted(kept)
         return Dictionary(
-            terms, np.array([kept[term] for term in terms], dtype=np.int64), documents, []
+            terms,
+            np.array([kept[term] for term in terms], dtype=np.int64),
+            documents,
+            [],
+            met - len(terms),
         )
 
     def _write_counts(self, terms: np.ndarray, totals: Ints, frequencies: Ints) -> None:

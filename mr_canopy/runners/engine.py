@@ -3,9 +3,7 @@
 import getpass
 import itertools
 import os
-import shutil
 import sys
-import tempfile
 from collections.abc import Sequence
 from contextlib import ExitStack
 from functools import cached_property
@@ -17,9 +15,10 @@ from threadpoolctl import threadpool_limits
 
 from mr_canopy.errors import UsageError
 from mr_canopy.formats.splits import DEFAULT_SPLIT_SIZE, InputFile
-from mr_canopy.runners import launcher, mrjob_hooks, shipping
+from mr_canopy.runners import launcher, mrjob_hooks, scratch, shipping
 from mr_canopy.runners.workers import Workers, core_count
 from mr_canopy.storage import Storages, is_remote, join
+from mr_canopy.storage.base import normalised
 from mr_canopy.storage.hadoop import escaped
 
 _NEED_SUBPROCESSES = ("python_bin", "task_python_bin", "setup", "py_files", "cmdenv")
@@ -63,8 +62,7 @@ class Engine:
 
     def __enter__(self) -> Self:
         parent = self.options.get("local_tmp_dir")
-        self.scratch = Path(tempfile.mkdtemp(prefix="mr_canopy-", dir=parent)).absolute()
-        self.resources.callback(shutil.rmtree, self.scratch, ignore_errors=True)
+        self.scratch = self.resources.enter_context(scratch.local_folder(parent))
         # Tasks and their threads already keep every core busy.
         self.resources.enter_context(threadpool_limits(1))
         self.resources.callback(self.workers.close)
@@ -169,6 +167,5 @@ class Engine:
             )
             if not is_remote(parent):
                 parent = "hdfs://" + os.path.join("/user", getpass.getuser(), parent)
-        folder = join(parent, f"mr_canopy-{os.urandom(6).hex()}")
-        self.resources.callback(self.storages(folder).remove, [folder])
-        return folder
+        parent = normalised(parent)
+        return self.resources.enter_context(scratch.remote_folder(self.storages(parent), parent))

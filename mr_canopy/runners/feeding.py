@@ -1,10 +1,9 @@
 """When and how Hadoop's own line reader can feed our mappers, which keeps reads on the node."""
 
 import os
+import re
 from collections.abc import Sequence
-from itertools import takewhile
 
-from mr_canopy.errors import DataError
 from mr_canopy.formats.layout import LineLayout
 from mr_canopy.formats.splits import InputFile, Split
 from mr_canopy.runners.plan import Dataset
@@ -27,7 +26,7 @@ def can_feed(dataset: Dataset, split_size: int) -> bool:
         )
         and not any(file.path.endswith(_OTHER_CODECS) for file in files)
         and not any(file.path.endswith(".bz2") and file.size > split_size for file in files)
-        and all(map(str.isascii, _endings(files)))  # a task's Java may garble other names
+        and len({_ending(file.path) for file in files}) == len(files)
     )
 
 
@@ -45,28 +44,20 @@ def environment_of(split: Split) -> dict[str, str]:
     return {_FILE: split.file.path, _START: str(split.start), _LENGTH: str(split.size)}
 
 
-def fed_split(files: Sequence[InputFile] = ()) -> Split:
-    """The split on this task's standard input, as a part of one of `files` if any are given."""
+def fed_split(files: Sequence[InputFile] = ()) -> Split | None:
+    """The split on this task's standard input, as a part of one of `files` if any are given.
+
+    None if it is of a file that was not there when the run began.
+    """
     path, start = os.environ.get(_FILE, ""), int(os.environ.get(_START, "0"))
-    length = int(os.environ.get(_LENGTH, "0"))
-    file = InputFile(path, start + length, path or "standard input")
-    if files and length:
-        matches = [
-            (len(end), known)
-            for known, end in zip(files, _endings(files), strict=True)
-            if path.endswith(end)
-        ]
-        if not matches:
-            raise DataError(f"{path} was not in the input when the run began")
-        file = max(matches)[1]
-    return Split(file, start, start + length)
+    stop = start + int(os.environ.get(_LENGTH, "0"))
+    if not files:
+        return Split(InputFile(path, stop, path or "standard input"), start, stop)
+    seen = _ending(path)
+    matches = [(len(end), file) for file in files if seen.endswith(end := _ending(file.path))]
+    return Split(max(matches)[1], start, stop) if matches else None
 
 
-def _endings(files: Sequence[InputFile]) -> list[str]:
-    """The paths less their common folder, since Hadoop spells the start of a URI its own way."""
-    if len(files) == 1:
-        return [""]
-    parts = [file.path.split("/") for file in files]
-    alike = (len(set(level)) == 1 for level in zip(*parts, strict=False))
-    shared = sum(takewhile(bool, alike))
-    return ["/" + "/".join(own[shared:]) for own in parts]
+def _ending(path: str) -> str:
+    """Hadoop spells the start of a URI its own way, and a task's Java may garble all but ASCII."""
+    return re.sub(r"[^ ->@-~]+", "?", re.sub(r"^[^/]+//[^/]*", "", path))

@@ -30,7 +30,7 @@ def main() -> None:
     try:
         if sys.version_info < (3, 11):  # noqa: UP036
             raise RuntimeError("tasks need Python 3.11 or later; choose one with -- --python-bin")
-        pkgutil.resolve_name("mr_canopy.runners.process:tune")()
+        pkgutil.resolve_name("mr_canopy.process:tune")()
         pkgutil.resolve_name(own.job)(rest).execute()
     except Exception as error:
         traceback.print_exc()

@@ -82,13 +82,24 @@ class BadRecordError(DataError):
 class Tally:
     counts: Counter[str] = field(default_factory=Counter)
     examples: list[BadRecordError] = field(default_factory=list)  # of skipped records
+    checksum: int = 0  # of the points, in any order
 
     def note_skipped(self, errors: list[BadRecordError]) -> None:
         self.examples += errors[: _EXAMPLES - len(self.examples)]
 
     def absorb(self, other: "Tally") -> None:
         self.counts.update(other.counts)
+        self.checksum += other.checksum
         self.note_skipped(other.examples)
+
+    def check_agrees_with(self, later: "Tally") -> None:
+        before, after = (tally.counts[POINTS] + tally.counts[SKIPPED] for tally in (self, later))
+        if before != after or (self.checksum - later.checksum) % 2**63:
+            found = "other values" if before == after else f"{after:,}"
+            raise DataError(
+                f"the input changed during the run: one pass read {before:,} records, and the next "
+                f"{found}. Run again when nothing is writing to it"
+            )
 
 
 class Report(NamedTuple, Generic[Summary]):
@@ -113,8 +124,8 @@ def tasks_for(
         # A task on a cluster copies its files, so all splits of one file had better stay together.
         groups = grouped(whole_files, split_size)
         return [splits_of(dataset, [split.file for split in group], split_size) for group in groups]
-    rounds = math.ceil(dataset.size / split_size / workers)
-    share = min(split_size, max(math.ceil(dataset.size / (rounds * workers)), _SMALLEST_TASK))
+    rounds = min(math.ceil(dataset.size / split_size / workers), dataset.size // _SMALLEST_TASK + 4)
+    share = max(math.ceil(dataset.size / (rounds * workers)), min(split_size, _SMALLEST_TASK))
     return grouped(
         splits_of(dataset, dataset.files, split_size if how is Cut.HADOOP else share), share
     )

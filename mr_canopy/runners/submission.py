@@ -22,6 +22,7 @@ from mr_canopy.storage.hadoop import escaped
 _ONE_LINE_A_TASK = "org.apache.hadoop.mapred.lib.NLineInputFormat"
 _WORTH_A_WORKER = 1 << 20
 _MOST_SPLITS = 500_000
+_TINY_SPLIT, _MOST_TINY_SPLITS = 64 << 10, 5_000  # such a split costs more to start than to read
 _PLAN = "plan.pickle"
 
 
@@ -29,8 +30,12 @@ def plan_for(
     engine: Engine, settings: Any, dataset: Dataset, cut: Cut, numbered: bool = False
 ) -> Plan:
     """`numbered` is for jobs whose tasks must know their place in the input."""
-    if dataset.size > _MOST_SPLITS * engine.split_size:
-        raise UsageError(f"that would be more than {_MOST_SPLITS:,} splits; raise --split-size")
+    most = _MOST_SPLITS if engine.split_size >= _TINY_SPLIT else _MOST_TINY_SPLITS
+    if dataset.size > most * engine.split_size:
+        raise UsageError(
+            f"splits of {engine.split_size:,} byte(s) would be more than {most:,}; "
+            "raise --split-size, which takes a unit, as in 64M"
+        )
     is_here = not is_remote(dataset.files[0].path)
     may_be_fed = not (is_here or numbered or cut is Cut.WHOLE)
     if may_be_fed and feeding.can_feed(dataset, engine.split_size):

@@ -15,7 +15,7 @@ from typing import Any, TypeVar
 from threadpoolctl import threadpool_limits
 
 from mr_canopy.errors import CanopyError
-from mr_canopy.runners.process import keep_freed_memory
+from mr_canopy.process import keep_freed_memory
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")

@@ -1,15 +1,19 @@
 """What every storage can do. Paths are literal, except those given to `glob`."""
 
+import io
 import os
 import re
 import socket
+import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
-from typing import IO, NamedTuple
+from typing import IO, Literal, NamedTuple
 
 from mr_canopy.errors import CanopyError
+from mr_canopy.storage.seeking import Rewindable
 
+HEAD_BYTES = 4096
 _URI = re.compile(r"[a-zA-Z][a-zA-Z0-9+.-]*://")
 
 
@@ -20,6 +24,11 @@ class StorageError(CanopyError):
 class Entry(NamedTuple):
     path: str
     size: int
+    kind: Literal["file", "folder", "other"] = "file"  # a link is of another kind
+
+    @property
+    def name(self) -> str:
+        return self.path.rpartition("/")[2]
 
 
 def is_remote(path: str) -> bool:
@@ -53,8 +62,8 @@ class Storage:
         """The visible files at or below the paths that match."""
         raise NotImplementedError
 
-    def names(self, folder: str) -> list[str]:
-        """What is directly in a folder; nothing, if it is absent."""
+    def children(self, folders: Sequence[str]) -> list[Entry]:
+        """What is directly in these folders, hidden or not. An absent one holds nothing."""
         raise NotImplementedError
 
     def open(self, path: str) -> AbstractContextManager[IO[bytes]]:
@@ -79,7 +88,37 @@ class Storage:
 
     def promote(self, paths: Sequence[str], folder: str) -> None:
         """Move these into `folder`. Where a move could be left half done, copy them."""
+        self.copy(paths, folder)
+
+    def copy(self, paths: Sequence[str], folder: str) -> None:
+        """Copy these into `folder`. Where it has a folder of the same name, into that."""
         raise NotImplementedError
+
+    def remove_if_empty(self, folder: str) -> None:
+        raise NotImplementedError
+
+    @contextmanager
+    def open_seekable(self, path: str) -> Iterator[IO[bytes]]:
+        with self.open(path) as stream, tempfile.TemporaryFile() as kept:
+            yield stream if stream.seekable() else io.BufferedReader(Rewindable(stream, kept))
+
+    def visible_files(self, path: str) -> list[Entry] | None:
+        """The file at `path`, or those below it but for markers and hidden ones."""
+        entries = self.files(path)
+        return entries and sorted(
+            entry for entry in entries if not is_hidden(entry.path[len(path) :].lstrip("/"))
+        )
+
+    def names(self, folder: str) -> list[str]:
+        return [entry.name for entry in self.children([folder])]
+
+    def heads(self, files: Sequence[Entry]) -> list[bytes]:
+        """The first `HEAD_BYTES` of each."""
+        heads = []
+        for entry in files:
+            with self.open(entry.path) as file:
+                heads.append(file.read(HEAD_BYTES))
+        return heads
 
     def read(self, path: str) -> bytes:
         with self.open(path) as file:
@@ -111,7 +150,7 @@ class Storage:
             self.write(marker, claim)
         except FileExistsError:
             process, _, place = self.read(marker).decode().partition(" ")
-            if place != host or _is_running(process):
+            if place != host or is_running(process):
                 raise CanopyError(
                     f"another run (process {process} on {place}) is writing to {folder}; "
                     f"if it has died, remove {marker}"
@@ -121,10 +160,10 @@ class Storage:
         yield
 
 
-def _is_running(process: str) -> bool:
+def is_running(process: str) -> bool:
     try:
         os.kill(int(process), 0)
-    except (ProcessLookupError, ValueError):
+    except (ProcessLookupError, ValueError, OverflowError):
         return False
     except PermissionError:
         pass

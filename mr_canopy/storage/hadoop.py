@@ -1,5 +1,6 @@
 """HDFS, and whatever else `hadoop fs` reaches. Each call starts a JVM, so they take lists."""
 
+import io
 import os
 import re
 import shlex
@@ -7,20 +8,21 @@ import shutil
 import subprocess
 import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import IO
 from urllib.parse import quote
 
 from mr_canopy.errors import UsageError
-from mr_canopy.storage.base import Entry, Storage, StorageError, is_hidden
+from mr_canopy.storage.base import HEAD_BYTES, Entry, Storage, StorageError, is_hidden
 
 _GLOB_MARKS = re.compile(r"[\\*?\[\]{}]")
 _LISTING = re.compile(r"([-d])\S+ +\S+ +.*? (\d+) \d{4}-\d\d-\d\d \d\d:\d\d (.+)")
 _ROOT = re.compile(r"^[^/]+//[^/]*")
 _HOMES = ("HADOOP_HOME", "HADOOP_COMMON_HOME", "HADOOP_PREFIX")
 _PATHS_AT_ONCE = 500
+_SMALL_FILE_BYTES = 4 << 20
 
 
 def escaped(path: str) -> str:
@@ -48,20 +50,29 @@ class HadoopStorage(Storage):
         return [found]
 
     def files(self, path: str) -> list[Entry] | None:
-        listing = self._list(path, "-R", escaped(path))
-        return None if listing is None else [entry for is_file, entry in listing if is_file]
+        listing, exists = self._list(path, "-R", escaped(path))
+        return [entry for entry in listing if entry.kind == "file"] if exists else None
 
     def glob(self, pattern: str) -> list[Entry]:
         depth = pattern.count("/")
         return [
             entry
-            for is_file, entry in self._list(pattern, "-R", pattern) or ()
-            if is_file and not is_hidden(entry.path.split("/", depth)[-1])
+            for entry in self._list(pattern, "-R", pattern)[0]
+            if entry.kind == "file" and not is_hidden(entry.path.split("/", depth)[-1])
         ]
 
-    def names(self, folder: str) -> list[str]:
-        paths = [entry.path for _, entry in self._list(folder, escaped(folder)) or ()]
-        return [path.rpartition("/")[2] for path in paths if path != folder]
+    def children(self, folders: Sequence[str]) -> list[Entry]:
+        listing = self._list(folders[0], *map(escaped, folders))[0] if folders else []
+        return [entry for entry in listing if entry.path.rpartition("/")[0] in folders]
+
+    def heads(self, files: Sequence[Entry]) -> list[bytes]:
+        small = [file for file in files if file.size <= _SMALL_FILE_BYTES]
+        paths = [escaped(file.path) for file in small]
+        joined = io.BytesIO(self._run("-cat", *paths) if small else b"")
+        found = {file: joined.read(file.size)[:HEAD_BYTES] for file in small}
+        large = [file for file in files if file not in found]
+        found |= zip(large, super().heads(large), strict=True)
+        return [found[file] for file in files]
 
     @contextmanager
     def open(self, path: str) -> Iterator[IO[bytes]]:
@@ -107,9 +118,18 @@ class HadoopStorage(Storage):
             self._run("-rm", "-r", "-f", "-skipTrash", *map(escaped, paths))
 
     def promote(self, paths: Sequence[str], folder: str) -> None:
+        if not folder.startswith(("hdfs:", "viewfs:")):
+            self.copy(paths, folder)
+        elif paths:
+            self._run("-mv", *map(escaped, paths), escaped(folder))
+
+    def copy(self, paths: Sequence[str], folder: str) -> None:
         if paths:
-            move = ["-mv"] if folder.startswith(("hdfs:", "viewfs:")) else ["-cp", "-f"]
-            self._run(*move, *map(escaped, paths), escaped(folder))
+            self._run("-cp", "-f", *map(escaped, paths), escaped(folder))
+
+    def remove_if_empty(self, folder: str) -> None:
+        with suppress(FileNotFoundError):
+            self._run("-rmdir", "--ignore-fail-on-non-empty", escaped(folder))
 
     def resolved(self, path: str) -> str:
         # With or without its host, a path may name the same file. It is safer to assume so.
@@ -122,28 +142,31 @@ class HadoopStorage(Storage):
                 f"`hadoop fs` cannot create a folder with {found[0]} in its name: {folder}"
             )
 
-    def _list(self, path: str, *arguments: str) -> list[tuple[bool, Entry]] | None:
-        try:
-            listing = self._run("-ls", *arguments).decode()
-        except FileNotFoundError:
-            return None
+    def _list(self, path: str, *arguments: str) -> tuple[list[Entry], bool]:
+        """What there is, and whether all the paths exist."""
+        done = self._attempt("-ls", *arguments)
+        if done.returncode and not isinstance(error := _failure(done.stderr), FileNotFoundError):
+            raise error
         root = _ROOT.match(path)
         assert root is not None
-        rows = (row.groups() for line in listing.split("\n") if (row := _LISTING.fullmatch(line)))
+        lines = done.stdout.decode().split("\n")
         # Hadoop spells the start of a path its own way, and callers expect theirs.
         return [
-            (kind == "-", Entry(root[0] + _ROOT.sub("", place), int(size)))
-            for kind, size, place in rows
-        ]
+            Entry(root[0] + _ROOT.sub("", place), int(size), "file" if kind == "-" else "folder")
+            for kind, size, place in (row.groups() for row in map(_LISTING.fullmatch, lines) if row)
+        ], not done.returncode
 
     def _run(self, *arguments: str, content: bytes = b"") -> bytes:
-        command = [*self.command, "fs", *arguments]
-        done = subprocess.run(
-            command, input=content, capture_output=True, env=java_environment(), check=False
-        )
+        done = self._attempt(*arguments, content=content)
         if done.returncode:
             raise _failure(done.stderr)
         return done.stdout
+
+    def _attempt(self, *arguments: str, content: bytes = b"") -> subprocess.CompletedProcess[bytes]:
+        command = [*self.command, "fs", *arguments]
+        return subprocess.run(
+            command, input=content, capture_output=True, env=java_environment(), check=False
+        )
 
 
 def _failure(stderr: bytes) -> Exception:

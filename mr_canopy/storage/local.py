@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import IO
 
 from mr_canopy.errors import CanopyError, UsageError
-from mr_canopy.storage.base import Entry, Storage, is_hidden
+from mr_canopy.storage.base import Entry, Storage, is_hidden, join
 
 
 class LocalStorage(Storage):
@@ -25,8 +25,13 @@ class LocalStorage(Storage):
         visible = (match for match in matches if not is_hidden(os.path.basename(match)))
         return [entry for match in visible for entry in _walk(match, ())]
 
-    def names(self, folder: str) -> list[str]:
-        return os.listdir(folder) if os.path.isdir(folder) else []
+    def children(self, folders: Sequence[str]) -> list[Entry]:
+        paths = (
+            join(folder, name)
+            for folder in filter(os.path.isdir, folders)
+            for name in os.listdir(folder)
+        )
+        return [entry for entry in map(_entry, paths) if entry]
 
     def open(self, path: str) -> IO[bytes]:
         return open(path, "rb")
@@ -37,7 +42,9 @@ class LocalStorage(Storage):
     def write(self, path: str, content: bytes) -> None:
         draft = Path(path + ".draft")
         draft.parent.mkdir(parents=True, exist_ok=True)
-        draft.write_bytes(content)
+        draft.unlink(missing_ok=True)
+        with draft.open("xb") as file:
+            file.write(content)
         draft.replace(path)
 
     def upload(self, source: Path, folder: str) -> None:
@@ -53,6 +60,14 @@ class LocalStorage(Storage):
     def promote(self, paths: Sequence[str], folder: str) -> None:
         for path in map(Path, paths):
             path.rename(Path(folder, path.name))
+
+    def copy(self, paths: Sequence[str], folder: str) -> None:
+        for path in map(Path, paths):
+            shutil.copytree(path, Path(folder, path.name), dirs_exist_ok=True)
+
+    def remove_if_empty(self, folder: str) -> None:
+        with suppress(OSError):
+            os.rmdir(folder)
 
     @contextmanager
     def replacement(self, path: str, scratch: Path) -> Iterator[Path]:
@@ -91,9 +106,18 @@ class LocalStorage(Storage):
             yield
         finally:
             if is_new:
-                with suppress(OSError):
-                    os.rmdir(folder)  # succeeds only if the run left nothing
+                self.remove_if_empty(folder)
             os.close(descriptor)
+
+
+def _entry(path: str) -> Entry | None:
+    try:
+        status = os.lstat(path)
+    except FileNotFoundError:  # since its folder was listed
+        return None
+    if stat.S_ISDIR(status.st_mode):
+        return Entry(path, 0, "folder")
+    return Entry(path, status.st_size, "file" if stat.S_ISREG(status.st_mode) else "other")
 
 
 def _walk(path: str, ancestors: tuple[int, ...]) -> Iterator[Entry]:

@@ -1,8 +1,9 @@
 """Amazon S3, through boto3. A folder is only the common prefix of some keys."""
 
+import io
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import Path
@@ -10,7 +11,9 @@ from typing import IO, Any
 
 from mr_canopy.errors import UsageError
 from mr_canopy.storage.base import Entry, Storage, StorageError, is_hidden, join
+from mr_canopy.storage.seeking import Ranges
 
+_RANGE_BYTES = 1 << 20
 _CLIENT_SETTINGS = {
     "aws_access_key_id": "aws_access_key_id",
     "aws_secret_access_key": "aws_secret_access_key",
@@ -41,14 +44,24 @@ class S3Storage(Storage):
             and not is_hidden("/".join(own[len(parts) - 1 :]))
         ]
 
-    def names(self, folder: str) -> list[str]:
-        below = (entry.path[len(folder) + 1 :] for entry in self._objects(folder + "/"))
-        return sorted({path.partition("/")[0] for path in below if path})
+    def children(self, folders: Sequence[str]) -> list[Entry]:
+        return [
+            entry
+            for folder in folders
+            for entry in self._objects(folder + "/", Delimiter="/")
+            if _is_file(entry) or entry.kind == "folder"
+        ]
 
-    @contextmanager
-    def open(self, path: str) -> Iterator[IO[bytes]]:
-        with self._client() as client, closing(client.get_object(**_address(path))["Body"]) as body:
-            yield body
+    def open(self, path: str) -> IO[bytes]:
+        with self._client() as client:
+            size = client.head_object(**_address(path))["ContentLength"]
+
+        def read(start: int, stop: int) -> bytes:
+            with self._client() as client:
+                reply = client.get_object(**_address(path), Range=f"bytes={start}-{stop - 1}")
+                return bytes(reply["Body"].read())
+
+        return io.BufferedReader(Ranges(read, size), _RANGE_BYTES)
 
     def fetch(self, paths: Sequence[str], folder: Path) -> list[Path]:
         folder.mkdir(parents=True, exist_ok=True)
@@ -83,7 +96,11 @@ class S3Storage(Storage):
                     if failures := reply.get("Errors"):
                         raise StorageError(f"cannot remove {path}: {failures[0]['Message']}")
 
-    def promote(self, paths: Sequence[str], folder: str) -> None:
+    def remove_if_empty(self, folder: str) -> None:
+        if not self.children([folder]):
+            self.remove([folder])  # Hadoop may have left its marks of a folder
+
+    def copy(self, paths: Sequence[str], folder: str) -> None:
         with self._client() as client:
             for path in paths:
                 for entry in self.files(path) or ():
@@ -91,12 +108,17 @@ class S3Storage(Storage):
                         _address(entry.path), **_address(folder + entry.path[path.rindex("/") :])
                     )
 
-    def _objects(self, prefix: str) -> list[Entry]:
+    def _objects(self, prefix: str, **options: str) -> list[Entry]:
         bucket, key = _address(prefix).values()
+        root, found = f"s3://{bucket}/", []
         with self._client() as client:
-            pages = client.get_paginator("list_objects_v2").paginate(Bucket=bucket, Prefix=key)
-            items = [item for page in pages for item in page.get("Contents", ())]
-        return [Entry(f"s3://{bucket}/{item['Key']}", item["Size"]) for item in items]
+            pages = client.get_paginator("list_objects_v2")
+            for page in pages.paginate(Bucket=bucket, Prefix=key, **options):
+                for item in page.get("Contents", ()):
+                    found.append(Entry(root + item["Key"], item["Size"]))
+                for item in page.get("CommonPrefixes", ()):
+                    found.append(Entry(root + item["Prefix"].removesuffix("/"), 0, "folder"))
+        return found
 
     @contextmanager
     def _client(self) -> Iterator[Any]:
@@ -108,7 +130,9 @@ class S3Storage(Storage):
             yield client
         except (ClientError, BotoCoreError, Boto3Error) as error:
             code = getattr(error, "response", {}).get("Error", {}).get("Code")
-            kinds = {"NoSuchKey": FileNotFoundError, "PreconditionFailed": FileExistsError}
+            kinds = dict.fromkeys(("NoSuchKey", "404"), FileNotFoundError) | {
+                "PreconditionFailed": FileExistsError
+            }
             raise kinds.get(code, StorageError)(f"S3: {error}") from None
 
     @cached_property

@@ -198,7 +198,6 @@ def test_sparse_vectors_of_two_billion_dimensions_stay_sparse(cli, tmp_path):
         ("-dm weightedmanhattan -DweightsFile=file", "[4, 1]", 11),
         ("-dm mahalanobis --inverse-covariance file", "a;b\n4,0;0\n0;1\n", 5),
         ("-dm minkowski --exponent 1", "", 5),
-        ("-dm tests.obvious:canberra", "", 2),
     ],
 )
 def test_a_measures_parameters_come_from_files_and_are_remembered(
@@ -259,7 +258,7 @@ def test_empty_input_is_refused(cli, tmp_path, content):
     [
         ("-dm cosine -t1 3 -t2 2.5", "exceeds what cosine distance can reach"),
         ("-t1 1e-9 -t2 1e-9", "Nearly every point is its own canopy"),
-        ("-t1 400 -t2 1", "The merge collapsed most canopies"),
+        ("-t1 400 -t2 1 -t4 1", "The merge collapsed most canopies"),
     ],
 )
 def test_unsuitable_thresholds_get_advice(cli, flags, advice):

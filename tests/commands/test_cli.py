@@ -1,11 +1,14 @@
 import gzip
 import os
 import pty
+import shlex
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 
+import mr_canopy
 from mr_canopy.cli import COMMANDS, main
 from tests.helpers import SAMPLES, clusters_in, points_in, write_points
 
@@ -114,3 +117,46 @@ def test_local_tasks_can_run_in_a_python_of_their_own(cli, tmp_path):
     assert [cluster["n"] for cluster in clusters_in("out")] == [7, 3]
     (tmp_path / "bad").write_text("[1]\n[2]\n[NaN]\n")
     assert "bad, line 3" in cli("canopy -t1 9 -t2 9 -o other -i bad", separate, fails=True).err
+
+
+@pytest.mark.parametrize("closing", [">&-", "2>&-", "<&- >&- 2>&-"])
+@pytest.mark.parametrize("command", ["canopy -t1 9 -t2 9 --trace -o out", "suggest"])
+def test_closed_streams_are_no_fault(tmp_path, closing, command):
+    words = shlex.join([*PROGRAM, *command.split(), "-i", str(EXAMPLE)])
+    done = subprocess.run(f"{words} {closing}", shell=True, cwd=tmp_path, capture_output=True)
+    assert (done.returncode, b"Traceback" in done.stderr) == (0, False)
+
+
+@pytest.mark.parametrize(
+    "module", ["argparse", "numpy._core._multiarray_umath", "datetime", "mrjob.job"]
+)
+def test_ctrl_c_during_any_import_is_one_line(module):
+    program = f"""
+import signal, sys
+from mr_canopy.cli import run
+sys.addaudithook(
+    lambda event, details: event == "import" and details[0] == {module!r}
+    and signal.raise_signal(signal.SIGINT)
+)
+run()
+"""
+    command = [sys.executable, "-c", program, "suggest", "-i", EXAMPLE]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (130, "mr-canopy: error: interrupted\n")
+
+
+def test_numpys_scalars_are_numbers(tmp_path):
+    two, small, common = np.int64(2), np.float32(0.25), {"seed": np.int64(1), "overwrite": np.True_}
+    result = mr_canopy.kmeans(
+        EXAMPLE, tmp_path, k=two, max_iter=two, convergence_delta=small, **common
+    )
+    assert result.convergence_delta == 0.25
+    mr_canopy.density(EXAMPLE, tmp_path, k=two, min_std_dev=np.float64(0.5), **common)
+    mr_canopy.canopy(
+        EXAMPLE, tmp_path, t1=small, t2=small, t4=small, split_size=np.int32(99), **common
+    )
+
+
+def test_a_split_size_that_lacks_its_unit_is_refused(cli, tmp_path):
+    write_points(tmp_path / "points", [[1.5]] * 1000)
+    assert "as in 64M" in cli("canopy -i points -o out --split-size 1", fails=True).err

@@ -160,3 +160,18 @@ def test_topics_of_real_text(cli):
         json.loads(line)["label"] for line in gzip.decompress(texts.read_bytes()).splitlines()
     ]
     assert normalized_mutual_info_score(labels, [key for key, _ in points_in("out")]) >= 0.65
+
+
+@pytest.mark.parametrize("measure", ["squaredeuclidean", "euclidean"])
+def test_from_clusters_it_stops_alike_at_every_scale(tmp_path, measure):
+    points, found = np.random.default_rng(0).random((2000, 2)), []
+    for unit in (2.0**-10, 1, 2.0**10):
+        write_seeds(tmp_path / "seeds", dict(enumerate((unit * points[:8] / 4).tolist())))
+        path = write_points(tmp_path / "points", unit * points)
+        result = mr_canopy.kmeans(
+            path, tmp_path / "out", clusters=tmp_path / "seeds", measure=measure, overwrite=True
+        )
+        found.append((result.iterations, result.converged, result.clusters.counts.tolist()))
+    assert found[0] == found[1] == found[2]
+    assert found[0][1]
+    assert min(found[0][2]) > 2000 / 8 * 0.7

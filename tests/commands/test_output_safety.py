@@ -70,7 +70,7 @@ def test_a_result_is_replaced_only_with_ow_and_then_wholly(cli, results):
     old, new = results
     assert "pass -ow" in cli(NEW, "-o out", fails=True).err
     assert snapshot("out") == old
-    Path("out/density-model.json").write_text("stale, and by anyone")
+    cli("density -i points -c out -o out")
     cli(NEW, "-o out -ow")
     assert snapshot("out") == new
 
@@ -223,3 +223,19 @@ def test_awkward_paths_and_names(cli, tmp_path, runner):
     assert [(key, point["name"]) for key, point in points_in(folder / "*")] == list(
         zip([0, 0, 1], names, strict=True)
     )
+
+
+def test_a_killed_drivers_temporary_folder_is_cleared_by_the_next_run(tmp_path, results, scratch):
+    (scratch / "mr_canopy-not_ours").mkdir()
+
+    def left_after_a_run():
+        with start("suggest -i points") as other:
+            other.communicate()
+        return len(os.listdir(scratch))
+
+    driver, _ = stalled(tmp_path)
+    with driver:
+        assert left_after_a_run() == 2
+        driver.kill()
+        driver.stderr.read()
+    assert left_after_a_run() == 1

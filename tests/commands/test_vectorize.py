@@ -9,7 +9,7 @@ import pytest
 from mr_canopy.core.stop_words import STOP_WORDS
 from mr_canopy.core.tokens import tokens
 from mr_canopy.jobs import spill
-from tests.helpers import CONFORMANCE, dense, parsed, records, snapshot
+from tests.helpers import CASES, CONFORMANCE, clusters_in, dense, parsed, records, snapshot
 
 
 def write_documents(path, texts):
@@ -23,7 +23,7 @@ def result(folder="out"):
     return terms, {name: dense(vector) for name, vector in records(Path(folder, "tfidf-vectors"))}
 
 
-def obvious_vectors(texts, support=2, min_df=1, percent=99, idf=True):
+def obvious_vectors(texts, support=1, min_df=1, percent=99, idf=True):
     counts = [
         Counter(word for word in text.split() if word not in STOP_WORDS["lucene"]) for text in texts
     ]
@@ -53,9 +53,9 @@ def texts(tmp_path):
 @pytest.mark.parametrize(
     ("flags", "settings"),
     [
-        ("", {}),
+        ("", {"support": 2}),
         ("-s 5 -md 6 -x 20", {"support": 5, "min_df": 6, "percent": 20}),
-        ("-wt TF -md 3 -x 30", {"min_df": 3, "percent": 30, "idf": False}),
+        ("-wt TF -md 3 -x 30", {"support": 2, "min_df": 3, "percent": 30, "idf": False}),
     ],
 )
 @pytest.mark.parametrize("split_size", [900, 100_000])
@@ -117,7 +117,7 @@ def test_sigma_limits_the_document_frequency(cli, texts):
         ("Café CAFE\u0301 naïve İstanbul", "café café naïve istanbul"),
         ("聚类算法canopy很快。", "聚 类 算 法 canopy 很 快"),
         ("カタカナとひら 한국어 हिन्दी", "カタカナ と ひ ら 한국어 हिन्दी"),
-        ("--- ___ 'quoted' " + "x" * 300, "quoted"),
+        ("--- ___ 'quoted'", "quoted"),
     ],
 )
 def test_words_break_as_in_lucene(text, expected):
@@ -130,8 +130,8 @@ def test_a_folder_of_files_equals_mahouts_seqdirectory(cli, tmp_path):
         (tmp_path / f"texts{name}").parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / f"texts{name}").write_bytes(text.encode())
     (tmp_path / "texts" / "empty.txt").touch()
-    cli("vectorize -i texts -o out")
-    cli("vectorize -o theirs -i", fixture)
+    cli("seq2sparse -i texts -o out")
+    cli("seq2sparse -o theirs -i", fixture)
     (terms, vectors), (their_terms, their_vectors) = result(), result("theirs")
     assert terms == their_terms == ["cat", "dog", "light", "moon", "sun"]
     assert not vectors.pop("/empty.txt").any()
@@ -168,3 +168,22 @@ def test_stop_words(cli, tmp_path, choice, terms):
 )
 def test_a_mistake_is_named(cli, texts, flags, cause):
     assert cause in cli("vectorize -i texts -o out", flags, fails=True).err
+
+
+def test_words_seen_once_keep_different_documents_apart(cli):
+    assert (
+        "Dropped:        nothing" in cli("vectorize -o vectors -i", CASES / "rare_words.jsonl").out
+    )
+    cli("canopy -i vectors -o out -dm cosine -t1 0.05 -t2 0.05")
+    assert len(clusters_in("out")) == 8
+
+
+@pytest.mark.parametrize("split_size", [30, 1000])
+def test_every_kind_of_drop_is_counted(cli, tmp_path, split_size):
+    write_documents(
+        tmp_path / "texts", ["the cat sat cat", "a dog sat, the dog", "sat one " + "x" * 256]
+    )
+    assert (
+        "3 stop word(s), 1 word(s) of more than 255 characters, 1 term(s) seen fewer than 2 times, "
+        "1 term(s) outside the frequency limits"
+    ) in cli(f"seq2sparse -i texts -o out --split-size {split_size}").out

@@ -28,13 +28,7 @@ def as_bytes(content):
 def layout_of(content, name="input", **options):
     file, options = InputFile(name, len(content), name), ReadOptions(**options)
     with decompressed(io.BytesIO(content), file) as stream:
-        head = stream.read(64)
-        if binary := recognise.binary_format(head, options):
-            stream.seek(0)
-            layout = recognise.recognise_binary(binary, stream, options)
-        else:
-            sample = recognise.read_sample(stream, file, head, options)
-            layout = recognise.recognise_text(sample, options)
+        layout = recognise.layout_of(stream, file, options)
     if layout is None:
         raise DataError("the input is empty")
     return layout

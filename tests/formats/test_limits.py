@@ -19,13 +19,14 @@ def sparse_line(size):
     return f'{{"size":{size},"indices":[{size - 1}],"values":[1.5]}}\n'
 
 
-def test_a_line_may_have_64_mib_and_no_more():
-    def first_line(size):
-        return LineReader(io.BytesIO(bytes(size)).read, "input").read(1 << 22)
+@pytest.mark.parametrize("ending", [b"", b"\n1\n", b"\r\n"])
+def test_a_line_may_have_64_mib_and_no_more(ending):
+    def first_lines(size):
+        return LineReader(io.BytesIO(bytes(size) + ending).read, "input").read(3_000_000)
 
-    assert len(first_line(MAX_LINE_BYTES)) == MAX_LINE_BYTES + 1
+    assert first_lines(MAX_LINE_BYTES).index(b"\n") == MAX_LINE_BYTES
     with pytest.raises(DataError, match="input: a line is longer than 64 MiB"):
-        first_line(MAX_LINE_BYTES + 1)
+        first_lines(MAX_LINE_BYTES + 1)
 
 
 @pytest.mark.parametrize("depth", [300, 100_000])

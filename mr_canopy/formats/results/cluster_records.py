@@ -16,6 +16,7 @@ from mr_canopy.formats.layout import Row, points_of
 from mr_canopy.formats.results.records import Piece, interleaved
 
 _BYTES_AT_ONCE = 8 << 20
+_ID_DIGITS = 9  # at the end of a mapper's "order"
 _VECTOR_FIELDS = ("center", "radius", "seed")
 
 
@@ -27,25 +28,37 @@ def display_names(clusters: Clusters) -> list[str]:
     return [f"{'VL' if converged else 'CL'}-{id_}" for id_, converged in pairs]
 
 
-def cluster_records(clusters: Clusters) -> Iterator[bytes]:
+def cluster_records(clusters: Clusters, manifest: bytes = b"") -> Iterator[bytes]:
+    """Records that have no folder to keep their `manifest` in carry it in the first of them."""
     for part in _parts(clusters):
         names = [name.encode() for name in display_names(part)]
-        yield interleaved(
+        lines = interleaved(
             len(part), [b'"', names, b'"\t{"id":', numbers.spelled(part.ids), *_fields(part)]
         )
+        if manifest:
+            lines = lines.replace(b"}\n", b',"manifest":%b}\n' % manifest.strip(), 1)
+            manifest = b""
+        yield lines
+
+
+def carried_manifest(lines: Iterable[bytes]) -> bytes | None:
+    for line in lines:
+        if b'"manifest"' in line and (found := parsed_record(line.rstrip())[1].get("manifest")):
+            return orjson.dumps(found)
+    return None
 
 
 def centroid_records(canopies: Clusters, place: bytes) -> Iterator[bytes]:
     """A mapper's canopies. They sort, as bytes, by the split's `place` and then by id."""
     for part in _parts(canopies):
-        ids = [b"%09d" % id_ for id_ in part.ids.tolist()]
+        ids = [b"%0*d" % (_ID_DIGITS, id_) for id_ in part.ids.tolist()]
         yield interleaved(
             len(part), [b'"centroid"\t{"order":"%b-' % place, ids, b'"', *_fields(part)]
         )
 
 
 def read_clusters(lines: Iterable[bytes]) -> Iterator[Clusters]:
-    """Either kind of record, a batch at a time. A mapper's canopies all get the id 0."""
+    """Either kind of record, a batch at a time."""
     batch, size = [], 0
     for line in lines:
         if line.strip():
@@ -100,9 +113,8 @@ def _decoded(lines: list[bytes]) -> Clusters:
         def optional(name: str, kind: type) -> Any:
             return _column(records, name, kind) if name in records[0] else None
 
-        ids = optional("id", int)
         return Clusters(
-            np.zeros(len(records), np.int64) if ids is None else ids,
+            _ids(records),
             _column(records, "n", int),
             vectors["center"],
             vectors.get("radius"),
@@ -114,6 +126,12 @@ def _decoded(lines: list[bytes]) -> Clusters:
         raise DataError(f"a record has no field {error}, so these are not clusters") from None
     except (ValueError, TypeError, OverflowError) as error:
         raise DataError(f"a record is not that of a cluster: {error}") from None
+
+
+def _ids(records: list[Any]) -> Any:
+    if "order" in records[0]:
+        return np.array([int(record["order"][-_ID_DIGITS:]) for record in records])
+    return _column(records, "id", int) if "id" in records[0] else np.arange(len(records))
 
 
 def _column(records: list[Any], name: str, kind: type) -> Any:

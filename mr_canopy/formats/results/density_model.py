@@ -8,7 +8,7 @@ import orjson
 
 from mr_canopy.core.density import DensityModel, Nominal
 from mr_canopy.errors import DataError
-from mr_canopy.formats.results.manifest import FORMAT_VERSION, check_version
+from mr_canopy.formats.results.manifest import check_version, versioned
 
 MODEL_NAME = "density-model.json"
 
@@ -18,10 +18,9 @@ class StoredModel(NamedTuple):
     columns: Sequence[str] | None  # the name of each attribute, if the input had columns
     settings: dict[str, Any]
 
-    def encode(self, log_likelihood: float) -> bytes:
+    def encode(self, log_likelihood: float, sources: Sequence[str]) -> bytes:
         model = self.model
         content = {
-            "formatVersion": FORMAT_VERSION,
             "clusters": model.clusters,
             "columns": self.columns,
             "settings": self.settings,
@@ -29,7 +28,7 @@ class StoredModel(NamedTuple):
             "attributes": list(map(self._attributes, range(len(model.clusters)))),
             "logLikelihood": log_likelihood,
         }
-        return orjson.dumps(content, option=orjson.OPT_APPEND_NEWLINE)
+        return versioned(content, sources)
 
     def _attributes(self, cluster: int) -> list[dict[str, Any]]:
         """One cluster's distributions, in the order of the columns."""

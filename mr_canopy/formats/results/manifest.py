@@ -1,17 +1,21 @@
 """The manifest that stands beside a folder's clusters."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import orjson
 
-from mr_canopy.core.measures import Measure, measure_named
+from mr_canopy.core.measures import Measure, stored_measure
 from mr_canopy.errors import CanopyError, DataError
-from mr_canopy.formats.options import ReadOptions
+from mr_canopy.formats.layout import Layout
+from mr_canopy.formats.libsvm import Libsvm
+from mr_canopy.formats.options import REMEMBERED, ReadOptions
 
 FORMAT_VERSION = 1
 MANIFEST_NAME = "_manifest.json"
+_SOURCES = re.compile(rb'\{"formatVersion":\d+,"derivedFrom":\[([^]]*)')
 
 
 @dataclass(frozen=True)
@@ -24,26 +28,43 @@ class Manifest:
     thresholds: dict[str, float] = field(default_factory=dict)
     settings: dict[str, Any] = field(default_factory=dict)
 
+    @classmethod
+    def of(
+        cls, measure: Measure, layout: Layout, thresholds: dict[str, float], **settings: Any
+    ) -> "Manifest":
+        settings |= reading_settings(layout)
+        return cls(measure, layout.dimensions, layout.columns, thresholds, settings)
+
     def read_options(self, given: ReadOptions) -> ReadOptions:
         """`given`, with what the user left out taken from the run that made the clusters."""
         zero_based = (
             self.settings.get("zeroBased") if given.zero_based is None else given.zero_based
         )
         dimensions = given.dimensions or (None if zero_based is None else self.dimensions)
+        stored = self.settings.get("read", {})
+        if not isinstance(stored, dict) or any(
+            type(value) is not REMEMBERED.get(name) for name, value in stored.items()
+        ):
+            raise DataError("the stored settings for reading the input are damaged")
+        remembered = {name: stored[name] for name in stored if name not in given.as_remembered()}
         return replace(
-            given, known_columns=self.columns, dimensions=dimensions, zero_based=zero_based
+            given,
+            known_columns=self.columns,
+            known_dimensions=self.dimensions,
+            remembered=remembered,
+            dimensions=dimensions,
+            zero_based=zero_based,
         )
 
-    def encode(self) -> bytes:
+    def encode(self, sources: Sequence[str] = ()) -> bytes:
         content = {
-            "formatVersion": FORMAT_VERSION,
             "measure": self.measure and self.measure.settings(),
             "thresholds": self.thresholds,
             "dimensions": self.dimensions,
             "columns": self.columns,
             "settings": self.settings,
         }
-        return orjson.dumps(content, option=orjson.OPT_APPEND_NEWLINE)
+        return versioned(content, sources)
 
     @classmethod
     def decode(cls, text: bytes) -> "Manifest":
@@ -52,7 +73,7 @@ class Manifest:
             check_version(content["formatVersion"])
             columns = content["columns"]
             return cls(
-                measure_named(**content["measure"]),
+                stored_measure(**content["measure"]),
                 int(content["dimensions"]),
                 None if columns is None else list(map(str, columns)),
                 dict(content["thresholds"]),
@@ -62,6 +83,28 @@ class Manifest:
             raise
         except (ValueError, KeyError, TypeError, AttributeError):
             raise DataError("the manifest is damaged") from None
+
+
+def reading_settings(layout: Layout) -> dict[str, Any]:
+    """What a result remembers of how its input was read."""
+    settings: dict[str, Any] = {}
+    if isinstance(layout, Libsvm):
+        settings["zeroBased"] = layout.first_index == 0
+    if flags := layout.options.as_remembered():
+        settings["read"] = flags
+    return settings
+
+
+def versioned(content: dict[str, Any], sources: Sequence[str]) -> bytes:
+    """`sources` are the kinds of result in the same folder that this one was made from."""
+    head = {"formatVersion": FORMAT_VERSION} | ({"derivedFrom": sources} if sources else {})
+    return orjson.dumps(head | content, option=orjson.OPT_APPEND_NEWLINE)
+
+
+def sources_in(start: bytes) -> list[str]:
+    """The `sources` of a `versioned` file that starts with these bytes."""
+    found = _SOURCES.match(start)
+    return re.findall(r"\w+", found[1].decode(errors="replace")) if found else []
 
 
 def check_version(version: Any) -> None:

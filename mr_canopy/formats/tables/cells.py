@@ -4,10 +4,9 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from mr_canopy.core.missing import is_missing
 from mr_canopy.errors import DataError
 from mr_canopy.formats.block import excerpt
-
-MISSING = frozenset({"", "?", "na", "n/a", "nan", "null", "none", "#n/a"})
 
 _PLAIN = re.compile(r"[+-]?(?:\d++\.?\d*+|\.\d++)(?:e[+-]?\d++)?|[+-]?inf(?:inity)?", re.A | re.I)
 _SWAP_MARKS = str.maketrans(".,", ",.")
@@ -32,10 +31,6 @@ class NumberStyle(NamedTuple):
 
 
 _POINT, _COMMA = NumberStyle(".", True), NumberStyle(",", True)
-
-
-def is_missing(cell: str) -> bool:
-    return cell.strip().lower() in MISSING
 
 
 def is_number(cell: str) -> bool:

@@ -23,6 +23,7 @@ class Roles(NamedTuple):
     labels: list[int]
     nominal: list[int]  # the labels that the density model describes
     id: int | None
+    notices: list[str]
 
     def apply(self, layout: Layout, columns: Sequence[Column]) -> None:
         layout.dimensions = len(self.features)
@@ -31,7 +32,9 @@ class Roles(NamedTuple):
         layout.nominal = {columns[at].name: columns[at].values for at in self.nominal}
         if layout.cluster_column:
             names = [column.name for column in columns]
-            layout.cluster_column = names[_positions([layout.cluster_column], names)[0]]
+            column = columns[_positions([layout.cluster_column], names)[0]]
+            layout.cluster_column, layout.declared_clusters = column.name, column.values or ()
+        layout.notices += self.notices
         order = sorted([*self.features, *self.nominal])
         # The table's order, except that features keep theirs among themselves.
         features, nominal = iter(layout.columns), set(self.nominal)
@@ -53,7 +56,7 @@ class Roles(NamedTuple):
 
 def choose_roles(columns: Sequence[Column], options: ReadOptions) -> Roles:
     names = [column.name for column in columns]
-    wanted = _positions(options.columns or _known_columns(names, options) or (), names)
+    wanted, notices = _wanted(names, options)
     id_column = _id_column(names, options)
     if id_column in wanted and not options.id_column:
         id_column = None
@@ -75,7 +78,7 @@ def choose_roles(columns: Sequence[Column], options: ReadOptions) -> Roles:
         )
     used = {*features, id_column}
     labels = [at for at, name in enumerate(names) if at not in used and name]
-    return Roles(features, labels, nominal, id_column)
+    return Roles(features, labels, nominal, id_column, notices)
 
 
 def distinct_names(names: Sequence[str]) -> list[str]:
@@ -104,6 +107,29 @@ def _id_column(names: Sequence[str], options: ReadOptions) -> int | None:
     if "id" in (folded := [name.casefold() for name in names]):
         return folded.index("id")
     return 0 if len(names) > 1 and not names[0] else None  # the index that pandas and R write
+
+
+def _wanted(names: Sequence[str], options: ReadOptions) -> tuple[list[int], list[str]]:
+    """The columns that were asked for, in the order of the stored ones that they will meet.
+
+    A stored column that the table lacks takes the next of `--columns` that has no place.
+    """
+    known = _known_columns(names, options)
+    wanted = _positions(options.columns or known or (), names)
+    if not (options.columns and known) or all(map(str.isdigit, known)):
+        return wanted, []
+    present = {name.casefold() for name in names}
+    lacking = [name for name in known if name.casefold() not in present]
+    places = {name: _positions([name], names)[0] for name in known if name not in lacking}
+    spare = [at for at in wanted if at not in places.values()]
+    if len(spare) < len(lacking) or not set(places.values()) <= set(wanted):
+        raise DataError(
+            f"the stored columns are {listed(known)}, but --columns gives "
+            f"{listed([names[at] for at in wanted])}; drop --columns to read the stored ones"
+        )
+    places |= zip(lacking, spare, strict=False)
+    notices = [f"The column {names[places[name]]!r} stands in for {name!r}." for name in lacking]
+    return [places[name] for name in known] + spare[len(lacking) :], notices
 
 
 def _known_columns(names: Sequence[str], options: ReadOptions) -> Sequence[str] | None:

@@ -3,11 +3,12 @@
 import math
 from collections.abc import Sequence
 
+from mr_canopy.core.missing import is_missing
 from mr_canopy.core.points import MAX_MAGNITUDE
 from mr_canopy.formats.block import Block, RecordError, excerpt, unusable
 from mr_canopy.formats.layout import LineLayout, Row
 from mr_canopy.formats.options import ReadOptions
-from mr_canopy.formats.tables.cells import NumberStyle, is_missing, is_number
+from mr_canopy.formats.tables.cells import NumberStyle, is_number
 from mr_canopy.formats.tables.columns import Column, choose_roles
 from mr_canopy.formats.tables.delimiters import Cells
 from mr_canopy.formats.tables.grid import Grid

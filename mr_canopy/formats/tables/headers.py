@@ -7,9 +7,10 @@ whereas a row taken for a title or a header would be lost unseen.
 import re
 from collections.abc import Sequence
 
+from mr_canopy.core.missing import is_missing
 from mr_canopy.errors import DataError
 from mr_canopy.formats.options import ReadOptions
-from mr_canopy.formats.tables.cells import is_missing, is_number, is_word
+from mr_canopy.formats.tables.cells import is_number, is_word
 from mr_canopy.formats.tables.delimiters import Cells
 
 MOST_TITLE_ROWS = 100

@@ -6,8 +6,9 @@ from collections.abc import Sequence
 from itertools import compress, takewhile
 from typing import NamedTuple
 
+from mr_canopy.core.missing import is_missing
 from mr_canopy.formats.options import ReadOptions
-from mr_canopy.formats.tables.cells import NumberStyle, is_missing, is_number, style_of
+from mr_canopy.formats.tables.cells import NumberStyle, is_number, style_of
 from mr_canopy.formats.tables.columns import Column, distinct_names
 from mr_canopy.formats.tables.delimiters import Cells, first_rows, recognise_delimiter, usual_width
 from mr_canopy.formats.tables.headers import MOST_TITLE_ROWS, find_header, is_title

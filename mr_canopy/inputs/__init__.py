@@ -1,0 +1,1 @@
+"""From the paths that a user gives to files, their layout and their blocks of points."""

@@ -1,0 +1,185 @@
+"""From the paths that a user gives to the files that they stand for, each of them once."""
+
+import os
+import re
+import shutil
+import tempfile
+from collections import defaultdict
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import IO, NamedTuple
+
+from mr_canopy.errors import UsageError
+from mr_canopy.formats.splits import InputFile
+from mr_canopy.formats.tables.columns import listed
+from mr_canopy.results.output import finish_interrupted_swap
+from mr_canopy.results.parts import PART_NAME, VECTORS, kind_of, recognised
+from mr_canopy.storage import Entry, Storage, Storages, is_remote, join
+from mr_canopy.storage.base import normalised
+from mr_canopy.storage.hadoop import escaped
+
+_GLOB_MARK = re.compile(r"[*?\[{]")
+# What compressors and editors add to a file's name, and what file managers add to its stem.
+_BACKUP_END = re.compile(
+    r"(?:\.(?:gz|bz2|xz|zip|zst|lz4|snappy|deflate|bak|backup|orig|old|save|~\d+~)|~)+$", re.I
+)
+_COPY_MARK = re.compile(r"(?: \(\d+\)|(?: -)? \(?copy(?: \d+)?\)?)(?=\.[^/]*$|$)", re.I)
+
+
+@dataclass
+class Listing:
+    files: list[InputFile] = field(default_factory=list)  # in order of name
+    roots: list[str] = field(default_factory=list)  # Hadoop globs for exactly these files, if any
+    beside: list[str] = field(default_factory=list)  # results directly in a folder that was given
+    notices: list[str] = field(default_factory=list)
+
+
+class _Match(NamedTuple):
+    root: str  # a Hadoop glob for exactly these entries, if there is one
+    folder: str  # which their names start from
+    entries: list[Entry]
+
+
+def list_input(
+    storages: Storages,
+    paths: Sequence[str],
+    scratch: Path,
+    documents: bool = False,
+    stdin: IO[bytes] | None = None,
+) -> Listing:
+    listing = Listing()
+    for path in map(normalised, paths):
+        if path == "-" or _is_pipe(path):
+            listing.files.append(_spooled(path, stdin, Path(tempfile.mkdtemp(dir=scratch))))
+            continue
+        storage = storages(path)
+        if not is_remote(path) or PART_NAME.search(path):
+            finish_interrupted_swap(storage, path)
+        for match in _matches(storage, path):
+            root, folder, entries = _without_results(storage, match, documents, listing)
+            listing.roots.append(root)
+            listing.files += (_described(entry, folder) for entry in entries)
+    found = len(listing.files)
+    listing.files = sorted(_each_once(listing), key=lambda file: os.fsencode(file.path))
+    _refuse_copies(listing.files)
+    if len(listing.files) != found or not all(listing.roots):
+        listing.roots = []
+    return listing
+
+
+def _matches(storage: Storage, path: str) -> list[_Match]:
+    """A path is literal if it exists, else a glob, else (as in Hadoop) a list with commas."""
+    entries = storage.visible_files(path)
+    if entries is not None:
+        return [_Match(escaped(path), path, entries)]
+    if _GLOB_MARK.search(path) and (entries := storage.glob(path)):
+        return [_Match(path, _GLOB_MARK.split(path)[0].rpartition("/")[0], entries)]
+    if "," in path:
+        return [match for part in path.split(",") for match in _matches(storage, normalised(part))]
+    raise UsageError(f"the input {path} does not exist")
+
+
+def _without_results(storage: Storage, match: _Match, documents: bool, listing: Listing) -> _Match:
+    """A result among the input would repeat its points, so it is read only if it is asked for:
+    by its name, or by there being nothing else."""
+    results = _results_in(storage, match)
+    direct = [path for path in results if os.path.dirname(path) == match.folder.rstrip("/")]
+    vectors = join(match.folder, VECTORS)
+    if vectors in direct and match.root == escaped(match.folder) and not documents:
+        return _Match(escaped(vectors), vectors, results[vectors])
+    others = set(match.entries).difference(*results.values())
+    if not results or (not others and len(set(map(os.path.basename, results))) == 1):
+        return match
+    if not others:
+        raise UsageError(
+            f"the input holds only results; name the one to read: {listed([*results])}"
+        )
+    listing.notices.append(f"Left out of the input, since they are results: {listed([*results])}.")
+    listing.beside += direct
+    return _Match("", match.folder, list(others))
+
+
+def _results_in(storage: Storage, match: _Match) -> dict[str, list[Entry]]:
+    """The files of each part of a result that was matched without being named."""
+    named, candidates = Path(match.root).parts, defaultdict(list)
+    for entry in match.entries:
+        for place in (Entry(os.path.dirname(entry.path), 0, "folder"), entry):
+            name = place.name
+            if PART_NAME.fullmatch(name) and name not in named and kind_of(name) != "export":
+                candidates[place].append(entry)
+    ours = {part.path for part in recognised(storage, candidates) if part.own}
+    return {place.path: files for place, files in candidates.items() if place.path in ours}
+
+
+def _each_once(listing: Listing) -> list[InputFile]:
+    """Links, and paths that overlap, can lead to one file in several ways."""
+    spellings: defaultdict[Hashable, list[InputFile]] = defaultdict(list)
+    for file in listing.files:
+        spellings[_identity(file.path)].append(file)
+    kept, repeats = [], []
+    for files in spellings.values():
+        if len(files) > 1:
+            files.sort(key=lambda file: (os.path.realpath(file.path) != file.path, file.path))
+        kept.append(files[0])
+        repeats += [file.label for file in files[1:]]
+    if repeats:
+        listing.notices.append(
+            f"Read only once, though the input leads to it again: {listed(repeats)}."
+        )
+    return kept
+
+
+def _identity(path: str) -> Hashable:
+    if is_remote(path):
+        return path
+    status = os.stat(path)
+    return (status.st_dev, status.st_ino) if status.st_ino else os.path.realpath(path)
+
+
+def _refuse_copies(files: Sequence[InputFile]) -> None:
+    """Which of them is the one to read, only the user knows."""
+    seen: dict[Hashable, InputFile] = {}
+    for file in files:
+        folder, _, name = file.path.rpartition("/")
+        original = _BACKUP_END.sub("", re.sub("^#(.*)#$", r"\1", name))
+        # Downloads of different data are numbered alike, so such a copy must have the same size.
+        for key in ((folder, original), (folder, _COPY_MARK.sub("", name), file.size)):
+            if file.size and (other := seen.setdefault(key, file)) is not file:
+                raise UsageError(
+                    f"{other.label} and {file.label} look like copies of one file, whose rows "
+                    "would count twice; leave one out of the input, or rename it if they do differ"
+                )
+
+
+def _described(entry: Entry, folder: str) -> InputFile:
+    name = entry.path[len(folder) :].lstrip("/") or entry.name
+    place = entry.path
+    if not is_remote(place):
+        place = os.path.join(os.getcwd(), place.removeprefix("./"))
+    return InputFile(
+        place, entry.size, entry.path, "/" + os.fsencode(name).decode(errors="replace")
+    )
+
+
+def _is_pipe(path: str) -> bool:
+    return not is_remote(path) and (
+        Path(path).is_fifo() or Path(path).is_char_device() or path == "/dev/stdin"
+    )
+
+
+def _spooled(path: str, stdin: IO[bytes] | None, folder: Path) -> InputFile:
+    """A copy of a stream, since the input is read more than once."""
+    copy = folder / "stream"
+    with copy.open("w+b") as file:
+        if path == "-" and stdin is not None:
+            shutil.copyfileobj(stdin, file)
+        else:
+            with open(0 if path == "-" else path, "rb", closefd=path != "-") as stream:
+                shutil.copyfileobj(stream, file)
+        file.seek(0)
+        suffix = {b"\x1f\x8b\x08": ".gz", b"BZh": ".bz2"}.get(file.read(3), "")
+    copy = copy.rename(copy.with_suffix(suffix))
+    return InputFile(
+        str(copy), copy.stat().st_size, "standard input" if path == "-" else path, "/-"
+    )

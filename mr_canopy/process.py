@@ -1,0 +1,105 @@
+"""A process that is wholly ours, the command line's or a task's: its settings and its ending.
+
+Imports only the standard library, since it must run before numpy loads.
+"""
+
+import gc
+import os
+import signal
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from typing import NoReturn
+
+from mr_canopy.errors import CanopyError, UsageError
+
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
+_signals_heard: list[int] = []
+
+
+def status_of_program(name: str, work: Callable[[], object]) -> int:
+    """As `status_of`, for work that has the process to itself."""
+
+    def prepared() -> None:
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            if signal.getsignal(number) is not signal.SIG_IGN:
+                signal.signal(number, _interrupt)
+        sys.unraisablehook = _resend_interrupt
+        _open_closed_streams()
+        tune()
+        work()
+
+    return status_of(name, prepared)
+
+
+def status_of(name: str, work: Callable[[], object]) -> int:
+    """Do the work, and give an exit status. What a user can mend gets a line, not a traceback."""
+    try:
+        work()
+        sys.stdout.flush()
+    except BaseException as error:
+        # An import of compiled code turns an interrupt into some other error.
+        cause = KeyboardInterrupt() if _signals_heard else error
+        if isinstance(cause, BrokenPipeError):
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            return 141
+        if (ending := _ending(cause)) is None:
+            raise
+        with suppress(OSError):
+            sys.stdout.flush()
+        with suppress(OSError):
+            print(f"{name}: error: {ending[0]}", file=sys.stderr, flush=True)
+        return ending[1]
+    return 0
+
+
+def tune() -> None:
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # tasks and their threads fill the cores
+    if hack := sys.modules.get("_distutils_hack"):
+        hack.remove_shim()  # or mrjob's import of distutils loads all of setuptools
+    gc.set_threshold(100_000)  # blocks make many short-lived objects, and no cycles
+    keep_freed_memory()
+
+
+def keep_freed_memory() -> None:
+    """Each block needs the same few megabytes again. glibc would hand them back to the system
+    every time, and faulting them in anew would take a quarter of the run."""
+    import ctypes
+    import platform
+
+    if sys.platform == "linux" and platform.libc_ver()[0] == "glibc":
+        libc = ctypes.CDLL(None)
+        libc.mallopt(_M_MMAP_THRESHOLD, 32 << 20)
+        libc.mallopt(_M_TRIM_THRESHOLD, 256 << 20)
+        libc.mallopt(_M_ARENA_MAX, 1)
+
+
+def _ending(error: BaseException) -> tuple[str, int] | None:
+    if isinstance(error, CanopyError):
+        return str(error), 2 if isinstance(error, UsageError) else 1
+    if isinstance(error, OSError):
+        cause = error.strerror or str(error)
+        return (f"{error.filename}: {cause}" if error.filename else cause), 1
+    if isinstance(error, MemoryError):
+        return "out of memory; raise T2 for fewer canopies, or lower --max-canopies", 1
+    return ("interrupted", 130) if isinstance(error, KeyboardInterrupt) else None
+
+
+def _interrupt(number: int, _: object) -> NoReturn:
+    _signals_heard.append(number)
+    raise KeyboardInterrupt
+
+
+def _resend_interrupt(unraisable: "sys.UnraisableHookArgs") -> None:
+    """Python drops an exception that strikes in a finaliser, of which imports run many."""
+    if unraisable.exc_type is not KeyboardInterrupt:
+        return sys.__unraisablehook__(unraisable)
+    signal.signal(signal.SIGALRM, _interrupt)
+    signal.setitimer(signal.ITIMER_REAL, 0.001)
+
+
+def _open_closed_streams() -> None:
+    """Or the next file to be opened would take a closed stream's place."""
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, name) is None:
+            setattr(sys, name, open(os.devnull, mode))  # noqa: SIM115

@@ -1,0 +1,1 @@
+"""Results on disk: what they consist of, and how they are loaded and replaced."""
