@@ -1,5 +1,8 @@
 """The exceptions that mean "change something and run again", as opposed to a bug."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 
 class CanopyError(Exception):
     """A run cannot go on. The message names the cause and, where there is one, the cure."""
@@ -19,3 +22,14 @@ class TooManyCanopiesError(CanopyError):
 
 class SuspectThresholdError(TooManyCanopiesError):
     """So far nearly every point has seeded a canopy. The driver checks whether that will last."""
+
+
+@contextmanager
+def naming(label: str) -> Iterator[None]:
+    """Put a file's name before the message of any fault in it."""
+    try:
+        yield
+    except DataError as error:
+        if str(error).startswith(label):
+            raise
+        raise DataError(f"{label}: {error}") from None

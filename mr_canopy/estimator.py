@@ -34,8 +34,8 @@ from mr_canopy.core.points import (
 from mr_canopy.core.sampling import Sampler
 from mr_canopy.core.search import Search
 from mr_canopy.core.seeds import Seeds
+from mr_canopy.core.threads import core_count, in_threads
 from mr_canopy.core.thresholds import Thresholds
-from mr_canopy.runners.workers import core_count, in_threads
 
 
 class Canopy(ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin, BaseEstimator):
@@ -102,10 +102,9 @@ class Canopy(ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin, Ba
         with threadpool_limits(1):
             if is_first:
                 self._pass = self._new_pass(points)
-            blocks = (like(block, self._pass.moments.model) for block in _blocks(points))
-            for prepared in in_threads(self._pass.prepare, blocks, core_count()):
-                self._pass.commit(prepared)
-        kept = self._pass.canopies().larger_than(self.cluster_filter)
+            for block in _blocks(points):
+                self._pass.observe(block)
+            kept = self._pass.canopies().larger_than(self.cluster_filter)
         self.cluster_centers_, self.cluster_sizes_ = kept.centers, kept.counts
         self._n_features_out = len(kept)
         self.labels_ = self._nearest(points)
@@ -153,7 +152,7 @@ class Canopy(ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin, Ba
         measure.check_dimensions(points.shape[1])
         thresholds = self._thresholds(measure, points)
         self.t1_, self.t2_ = thresholds.t1, thresholds.t2
-        return CanopyPass(Seeds(measure, thresholds, CanopyLimit(self.max_canopies)), points)
+        return CanopyPass(Seeds(measure, thresholds, CanopyLimit(self.max_canopies)), core_count())
 
     def _thresholds(self, measure: Measure, points: Points) -> Thresholds:
         if self.t1 is not None or self.t2 is not None:

@@ -5,6 +5,7 @@ Imports only the standard library, since it must run before numpy loads.
 
 import gc
 import os
+import re
 import signal
 import sys
 from collections.abc import Callable
@@ -14,6 +15,19 @@ from typing import NoReturn
 from mr_canopy.errors import CanopyError, UsageError
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
+# The algorithms name a setting as Python callers know it.
+_FLAGS = {
+    "cluster_filter": "--clusterFilter",
+    "exponent": "--exponent",
+    "inverse_covariance": "--inverse-covariance",
+    "log_normalize": "--logNormalize",
+    "max_canopies": "--max-canopies",
+    "max_df_percent": "--maxDFPercent",
+    "max_df_sigma": "--maxDFSigma",
+    "norm": "--norm",
+    "outlier_threshold": "--outlierThreshold",
+    "weights": "--weights",
+}
 _signals_heard: list[int] = []
 
 
@@ -76,13 +90,17 @@ def keep_freed_memory() -> None:
 
 def _ending(error: BaseException) -> tuple[str, int] | None:
     if isinstance(error, CanopyError):
-        return str(error), 2 if isinstance(error, UsageError) else 1
+        return _with_flags(str(error)), 2 if isinstance(error, UsageError) else 1
     if isinstance(error, OSError):
         cause = error.strerror or str(error)
         return (f"{error.filename}: {cause}" if error.filename else cause), 1
     if isinstance(error, MemoryError):
         return "out of memory; raise T2 for fewer canopies, or lower --max-canopies", 1
     return ("interrupted", 130) if isinstance(error, KeyboardInterrupt) else None
+
+
+def _with_flags(message: str) -> str:
+    return re.sub(r"`(\w+)`", lambda setting: _FLAGS.get(setting[1], setting[0]), message)
 
 
 def _interrupt(number: int, _: object) -> NoReturn:

@@ -3,8 +3,8 @@ import re
 import pytest
 from mrjob.conf import load_opts_from_mrjob_conf
 
-from mr_canopy.runners import emr
-from mr_canopy.runners.mrjob_hooks import RUNNER_NAMES, runner_class
+from mr_canopy.execution import emr
+from mr_canopy.execution.mrjob_hooks import RUNNER_NAMES, runner_class
 from tests.docs import run_examples
 from tests.helpers import ROOT
 
@@ -16,6 +16,7 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
     [
         ("README.md", "Canopies:       5"),
         ("docs/commands.md", "planet"),
+        ("docs/jobs.md", "0\t7\n1\t3\n"),
         ("docs/thresholds.md", "Recommended"),
         ("docs/mahout.md", "Top Terms"),
     ],

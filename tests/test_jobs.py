@@ -1,6 +1,8 @@
 """CentroidJob and ClusterPointsJob, run alone as any mrjob job is."""
 
+import base64
 import io
+import pickle
 import subprocess
 import sys
 
@@ -9,7 +11,8 @@ import pytest
 
 from mr_canopy import CanopyError, CentroidJob, ClusterPointsJob
 from tests.conformance import assert_clusters_match, load_case
-from tests.helpers import CASES, SAMPLES, parsed
+from tests.docs import check_subclasses
+from tests.helpers import CASES, ROOT, SAMPLES, parsed
 
 EXAMPLE = SAMPLES / "example.jsonl"
 FLAGS = ["--t1", "30.2", "--t2", "5.3", "--distance-measure", "manhattan"]
@@ -118,3 +121,81 @@ def test_the_second_job_takes_its_measure_from_the_first(tmp_path):
         for measure in ([], flags[4:], ["-dm", "squaredeuclidean"])
     )
     assert remembered == told != other
+
+
+def output_of(job):
+    with job.make_runner() as runner:
+        runner.run()
+        return list(job.parse_output(runner.cat_output()))
+
+
+@pytest.mark.parametrize("runner", ["inline", "local"])
+def test_the_subclasses_in_the_docs(tmp_path, runner):
+    check_subclasses(tmp_path, "-r", runner)
+
+
+def test_any_method_can_be_overridden_or_added(tmp_path):
+    class Doubling(CentroidJob):
+        def mapper(self, name, block):
+            for vector in block.points:
+                yield from super().mapper(name, 2 * vector)
+
+        def reducer_final(self):
+            yield "done", np.int64(1)
+
+    class Counting(ClusterPointsJob):
+        def mapper(self, name, block):
+            return ((cluster, 1) for cluster, _ in super().mapper(name, block))
+
+        def combiner(self, cluster, counts):
+            yield cluster, sum(counts)
+
+        reducer = combiner
+
+    *canopies, last = output_of(Doubling([*FLAGS, str(EXAMPLE)]))
+    assert (canopies[-1][1]["center"], last) == ([34] * 3, ("done", 1))
+    stored = ROOT / "tests" / "data" / "format-1" / "canopy"
+    assert output_of(Counting(["--clusters", str(stored), str(EXAMPLE)])) == [(0, 7), (1, 3)]
+
+
+@pytest.mark.parametrize(
+    "pair",
+    [
+        ("a", [17, 17, 16]),
+        (None, '"a"\t[17,17,16]'),
+        ("a", {"size": 3, "indices": [0, 1, 2], "values": [17, 17, 16]}),
+    ],
+)
+def test_a_mapper_takes_single_pairs(pair):
+    job = ClusterPointsJob(["--clusters", str(ROOT / "tests" / "data" / "format-1" / "canopy")])
+    [(cluster, point)] = job.map_pairs([pair])
+    assert (cluster, point["name"], point["distance"]) == (1, "a", 1)
+
+
+def test_the_commands_run_the_jobs_own_methods(cli, monkeypatch):
+    called = []
+
+    def noting(method):
+        return lambda job, *pair: called.append(method.__qualname__) or method(job, *pair)
+
+    for job, name in (
+        (CentroidJob, "mapper"),
+        (CentroidJob, "reducer"),
+        (ClusterPointsJob, "mapper"),
+    ):
+        monkeypatch.setattr(job, name, noting(getattr(job, name)))
+    cli("canopy -t1 9 -t2 9 -cl -o out -i", EXAMPLE)
+    assert called == ["CentroidJob.mapper", "CentroidJob.reducer", "ClusterPointsJob.mapper"]
+
+
+def test_no_file_or_line_is_unpickled(tmp_path):
+    class Trap:
+        def __reduce__(self):
+            return open, (str(tmp_path / "ran"), "w")
+
+    (tmp_path / "plan").write_bytes(pickle.dumps(Trap()))
+    (tmp_path / "lines").write_bytes(b'"report"\t-\t%b\n' % base64.b64encode(pickle.dumps(Trap())))
+    for arguments in (["--plan", tmp_path / "plan"], [*FLAGS, tmp_path / "lines"]):
+        done = module("centroid", "--reducer", *arguments, input='"centroid"\t{}\n', text=True)
+        assert (done.returncode, len(done.stderr.splitlines())) == (1, 1)
+    assert not (tmp_path / "ran").exists()

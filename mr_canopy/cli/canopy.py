@@ -1,19 +1,19 @@
 import argparse
 import sys
 
-from mr_canopy.cli import common
+from mr_canopy import flags
+from mr_canopy.cli import arguments, summary
 from mr_canopy.cli.parser import Parser
 from mr_canopy.driver.canopy import CanopyResult, canopy
-from mr_canopy.jobs import flags
 
 
 def add_flags(parser: Parser) -> None:
-    common.add_paths(parser)
+    arguments.add_paths(parser)
     group = parser.add_argument_group(
         "canopies", "Thresholds that are not given come from a sample, or from each other."
     )
     flags.add_threshold_flags(group)
-    common.add_k_flags(group, "exactly N canopies, in place of thresholds")
+    arguments.add_k_flags(group, "exactly N canopies, in place of thresholds")
     group.add_argument(
         "--algorithm",
         metavar="NAME",
@@ -27,7 +27,7 @@ def add_flags(parser: Parser) -> None:
         metavar="NAME",
         help="with -cl: nearest (the default), or all the canopies of a point",
     )
-    common.add_assignment_flags(group)
+    arguments.add_assignment_flags(group)
     group.add_argument(
         "--trace",
         action="store_const",
@@ -35,26 +35,26 @@ def add_flags(parser: Parser) -> None:
         help="explain each step, on a small input",
     )
     flags.add_measure_flags(parser.add_argument_group("distance"))
-    common.add_reading_and_running(parser)
+    arguments.add_reading_and_running(parser)
 
 
 def run(given: argparse.Namespace) -> None:
-    result = canopy(**common.arguments_of(given))
+    result = canopy(**arguments.arguments_of(given))
     thresholds = ", ".join(
         f"{name.upper()} {value:.12g}" for name, value in result.thresholds.items()
     )
     filtered = result.found - len(result.clusters)
-    common.print_fields(
+    summary.print_fields(
         {
             "Measure": result.measure,
             "Thresholds": thresholds or f"none; picked for -k {given.k}",
             "Files": f"{result.files:,}",
-            "Points": common.points_read(result),
+            "Points": summary.points_read(result),
             "Canopies": f"{len(result.clusters):,}{_history(result)}",
             "Filtered out": f"{filtered:,} with {given.cluster_filter} points or fewer"
             if given.cluster_filter
             else None,
-            **common.clustering_fields(result),
+            **summary.clustering_fields(result),
         }
     )
 

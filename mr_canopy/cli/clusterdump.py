@@ -1,6 +1,6 @@
 import argparse
 
-from mr_canopy.cli import common
+from mr_canopy.cli import arguments
 from mr_canopy.cli.parser import Parser
 from mr_canopy.driver.clusterdump import clusterdump
 
@@ -58,7 +58,7 @@ def add_flags(parser: Parser) -> None:
     group.add_argument(
         "--plot", metavar="FILE", help="also draw the clusters, as .png, .svg or .pdf"
     )
-    common.add_running(parser)
+    arguments.add_running(parser)
 
     # The dictionary's type is recognised, a measure serves only Mahout's -e, and no job runs.
     parser.add_argument(
@@ -77,4 +77,4 @@ def add_flags(parser: Parser) -> None:
 
 
 def run(given: argparse.Namespace) -> None:
-    clusterdump(**common.arguments_of(given))
+    clusterdump(**arguments.arguments_of(given))

@@ -1,16 +1,16 @@
 import argparse
 
-from mr_canopy.cli import common
+from mr_canopy import flags
+from mr_canopy.cli import arguments, summary
 from mr_canopy.cli.parser import Parser
 from mr_canopy.driver.density import density
 from mr_canopy.formats.results.density_model import MODEL_NAME
-from mr_canopy.jobs import flags
 from mr_canopy.results.parts import SCORED_POINTS
 from mr_canopy.storage import join
 
 
 def add_flags(parser: Parser) -> None:
-    common.add_paths(parser)
+    arguments.add_paths(parser)
     group = parser.add_argument_group(
         "the model", "Give one of -c, --cluster-column, -k and --model."
     )
@@ -20,7 +20,7 @@ def add_flags(parser: Parser) -> None:
     group.add_argument(
         "--cluster-column", metavar="NAME", help="this column or field gives each point's cluster"
     )
-    common.add_k_flags(group, "find N clusters by k-means")
+    arguments.add_k_flags(group, "find N clusters by k-means")
     group.add_argument(
         "--model", metavar="DIR", help="only score, by the model in this earlier result"
     )
@@ -38,16 +38,16 @@ def add_flags(parser: Parser) -> None:
     flags.add_measure_flags(
         parser.add_argument_group("distance"), "that of the clusters, else squaredeuclidean"
     )
-    common.add_reading_and_running(parser)
+    arguments.add_reading_and_running(parser)
 
 
 def run(given: argparse.Namespace) -> None:
-    result = density(**common.arguments_of(given))
-    common.print_fields(
+    result = density(**arguments.arguments_of(given))
+    summary.print_fields(
         {
             "Measure": result.measure,
             "Files": f"{result.files:,}",
-            "Points": common.points_read(result),
+            "Points": summary.points_read(result),
             "Clusters": f"{len(result.model.clusters):,}",
             "Log likelihood": f"{result.log_likelihood:.6g}",
             "Output": f"{join(given.output, MODEL_NAME)}, {join(given.output, SCORED_POINTS)}",

@@ -1,18 +1,18 @@
 import argparse
 
-from mr_canopy.cli import common
+from mr_canopy import flags
+from mr_canopy.cli import arguments, summary
 from mr_canopy.cli.parser import Parser
 from mr_canopy.driver.kmeans import MOST_ITERATIONS, kmeans
-from mr_canopy.jobs import flags
 
 
 def add_flags(parser: Parser) -> None:
-    common.add_paths(parser)
+    arguments.add_paths(parser)
     group = parser.add_argument_group("k-means")
     group.add_argument(
         "-c", "--clusters", metavar="DIR", help="the clusters to start from, ours or Mahout's"
     )
-    common.add_k_flags(group, "start from N centres, picked as `canopy -k` picks them")
+    arguments.add_k_flags(group, "start from N centres, picked as `canopy -k` picks them")
     group.add_argument(
         "-x",
         "--maxIter",
@@ -26,23 +26,23 @@ def add_flags(parser: Parser) -> None:
         help="stop when no centre moves further "
         "(default: 1%% of the usual length from a point to its centre)",
     )  # fmt: skip
-    common.add_assignment_flags(group)
+    arguments.add_assignment_flags(group)
     flags.add_measure_flags(
         parser.add_argument_group("distance"), "that of the clusters, else squaredeuclidean"
     )
-    common.add_reading_and_running(parser)
+    arguments.add_reading_and_running(parser)
 
 
 def run(given: argparse.Namespace) -> None:
-    result = kmeans(**common.arguments_of(given))
+    result = kmeans(**arguments.arguments_of(given))
     state = "converged" if result.converged else "not yet converged"
-    common.print_fields(
+    summary.print_fields(
         {
             "Measure": result.measure,
             "Files": f"{result.files:,}",
-            "Points": common.points_read(result),
+            "Points": summary.points_read(result),
             "Clusters": f"{len(result.clusters):,}",
             "Iterations": f"{result.iterations}, {state} to within {result.convergence_delta:.3g}",
-            **common.clustering_fields(result),
+            **summary.clustering_fields(result),
         }
     )

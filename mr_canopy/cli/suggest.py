@@ -1,31 +1,31 @@
 import argparse
 
-from mr_canopy.cli import common
+from mr_canopy import flags
+from mr_canopy.cli import arguments, summary
 from mr_canopy.cli.parser import Parser
 from mr_canopy.driver.suggest import suggest
-from mr_canopy.jobs import flags
 
 _ROWS = 16
 
 
 def add_flags(parser: Parser) -> None:
-    common.add_paths(parser, output=False)
+    arguments.add_paths(parser, output=False)
     group = parser.add_argument_group("suggestion")
-    common.add_k_flags(group, "aim for about N canopies, whatever the data's own number")
+    arguments.add_k_flags(group, "aim for about N canopies, whatever the data's own number")
     group.add_argument(
         "--plot", metavar="FILE", help="draw canopies against T2, as .png, .svg or .pdf"
     )
     flags.add_measure_flags(parser.add_argument_group("distance"))
-    common.add_reading_and_running(parser)
+    arguments.add_reading_and_running(parser)
 
 
 def run(given: argparse.Namespace) -> None:
-    result = suggest(**common.arguments_of(given))
-    common.print_fields(
+    result = suggest(**arguments.arguments_of(given))
+    summary.print_fields(
         {
             "Measure": result.measure,
             "Files": f"{result.files:,}",
-            "Points": f"{common.points_read(result)}, of which {result.sampled:,} sampled",
+            "Points": f"{summary.points_read(result)}, of which {result.sampled:,} sampled",
         }
     )
     print(f"\n{'T2':>10} {'canopies':>10} {'overlap':>8} {'singletons':>11}")

@@ -1,14 +1,14 @@
 import argparse
 from typing import Any
 
-from mr_canopy.cli import common
+from mr_canopy.cli import arguments, summary
 from mr_canopy.cli.parser import Parser
 from mr_canopy.core.tokens import LONGEST_TOKEN
 from mr_canopy.driver.vectorize import vectorize
 
 
 def add_flags(parser: Parser) -> None:
-    common.add_paths(parser)
+    arguments.add_paths(parser)
     group = parser.add_argument_group("terms and weights")
     group.add_argument(
         "-s",
@@ -64,7 +64,7 @@ def add_flags(parser: Parser) -> None:
         metavar="NAME",
         help="lucene (33 English words, the default), english (a longer list), none, or a file",
     )
-    common.add_reading_and_running(parser, documents=True)
+    arguments.add_reading_and_running(parser, documents=True)
 
     # Mahout's flags that change nothing here: vectors are always named and in order of index.
     hidden: dict[str, Any] = {"dest": "no_effect", "help": argparse.SUPPRESS}
@@ -82,7 +82,7 @@ def run(given: argparse.Namespace) -> None:
     for name in ("norm", "max_df_sigma"):
         if getattr(given, name) == -1:  # Mahout's way to say "none"
             setattr(given, name, None)
-    result = vectorize(**common.arguments_of(given))
+    result = vectorize(**arguments.arguments_of(given))
     drops = {
         "stop word(s)": result.stop_words,
         f"word(s) of more than {LONGEST_TOKEN} characters": result.long_words,
@@ -90,10 +90,10 @@ def run(given: argparse.Namespace) -> None:
         "term(s) outside the frequency limits": result.zeroed_terms,
     }
     dropped = ", ".join(f"{count:,} {kind}" for kind, count in drops.items() if count)
-    common.print_fields(
+    summary.print_fields(
         {
             "Files": f"{result.files:,}",
-            "Documents": f"{common.points_read(result)}; {result.empty_documents:,} have no terms",
+            "Documents": f"{summary.points_read(result)}; {result.empty_documents:,} have no terms",
             "Terms": f"{result.terms:,}",
             "Dropped": dropped or "nothing",
             "Output": f"{result.vectors_folder}, {result.dictionary}",

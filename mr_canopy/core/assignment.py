@@ -57,7 +57,8 @@ class Assigner:
 
     def for_points_like(self, model: Points) -> "Assigner":
         """With centres that are dense or sparse as the points are, so sparse points stay so."""
-        return replace(self, centers=like(self.centers, model))
+        centers = like(self.centers, model)
+        return self if centers is self.centers else replace(self, centers=centers)
 
     def nearest(self, points: Points) -> Nearest:
         total = points.shape[0]
@@ -140,7 +141,7 @@ def check_same_dimensions(dimensions: int, centers: Points) -> None:
 
 def check_outlier_threshold(threshold: float) -> None:
     if not 0 <= threshold <= 1:
-        raise UsageError(f"--outlierThreshold is a share, from 0 to 1, not {threshold:g}")
+        raise UsageError(f"`outlier_threshold` is a share, from 0 to 1, not {threshold:g}")
 
 
 def _joined(batches: Iterator[Pairs]) -> tuple[Ints, Ints]:

@@ -3,50 +3,98 @@
 `CanopyPass` is the whole sequential method and what a mapper does. The reducer is in `merge.py`.
 """
 
+from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
+import numpy as np
+
 from mr_canopy.core.clusters import Clusters
+from mr_canopy.core.limits import CanopyLimit
+from mr_canopy.core.measures import Measure
 from mr_canopy.core.moments import Batch, Moments, batches
-from mr_canopy.core.points import Points, is_sparse
+from mr_canopy.core.points import Points, is_sparse, like
 from mr_canopy.core.seeds import Seeds, Visit
+from mr_canopy.core.threads import Pipeline
+from mr_canopy.core.thresholds import Thresholds
+from mr_canopy.errors import UsageError
 
 
-class Prepared(NamedTuple):
-    visit: Visit
-    batches: list[Batch]
-    unmeasurable: int
+@dataclass(frozen=True)
+class CanopySettings:
+    measure: Measure
+    thresholds: Thresholds
+    merge_thresholds: Thresholds
+    may_lower: bool  # neither T3 nor T4 was given
+    cluster_filter: int
+    limit: CanopyLimit
+
+    @classmethod
+    def checked(
+        cls,
+        measure: Measure,
+        thresholds: Thresholds,
+        t3: float | None,
+        t4: float | None,
+        cluster_filter: int | None,
+        max_canopies: int | None,
+    ) -> "CanopySettings":
+        if (cluster_filter or 0) < 0:
+            raise UsageError(f"`cluster_filter` cannot be negative: {cluster_filter}")
+        outer = ("T3, which defaults to T1,", thresholds.t1) if t3 is None else ("T3", t3)
+        inner = ("T4, which defaults to T2,", thresholds.t2) if t4 is None else ("T4", t4)
+        merging = Thresholds.checked(outer[1], inner[1], (outer[0], inner[0]))
+        limit, may_lower = CanopyLimit(max_canopies), t3 is None and t4 is None
+        return cls(measure, thresholds, merging, may_lower, cluster_filter or 0, limit)
+
+    def no_seeds(self) -> Seeds:
+        return Seeds(self.measure, self.thresholds, self.limit)
+
+    def thresholds_by_name(self, merged_with: Thresholds | None) -> dict[str, float]:
+        merging = {"t3": merged_with.t1, "t4": merged_with.t2} if merged_with else {}
+        return vars(self.thresholds) | merging
 
 
 class CanopyPass:
     """Canopies over a stream of blocks, in memory that depends on the canopies alone."""
 
-    def __init__(self, seeds: Seeds, model: Points) -> None:
+    def __init__(self, seeds: Seeds, threads: int = 1) -> None:
         self.seeds = seeds
-        self.moments = Moments(model)
-        self.unmeasurable = 0
+        self.unmeasurable = 0  # as of the last call of `canopies`
+        self._moments = Moments(np.empty((0, 0)))
+        self._ahead = Pipeline(partial(_met_with_known_seeds, seeds), threads)
 
     def observe(self, points: Points) -> None:
-        self.commit(self.prepare(points))
-
-    def prepare(self, points: Points) -> Prepared:
-        """The bulk of `observe`, which threads may do for several blocks ahead."""
-        total, points = points.shape[0], self.seeds.measure.measurable_rows(points)
-        visit = Visit(self.seeds, points)
-        found = [
-            b for pairs in visit.catch_up() for b in batches(points, pairs.rows, pairs.centers)
-        ]
-        return Prepared(visit, found, total - points.shape[0])
-
-    def commit(self, prepared: Prepared) -> None:
-        """The rest of `observe`, for one block at a time, in input order."""
-        points = prepared.visit.points
-        self.unmeasurable += prepared.unmeasurable
-        for batch in prepared.batches:
-            self.moments.absorb(batch)
-        for pairs in prepared.visit.finish():
-            self.moments.add(points, pairs.rows, pairs.centers)
-        if is_sparse(points):
-            self.seeds.limit.check_memory(self.moments.nbytes, len(self.seeds))
+        if self._moments.model.shape[1] == 0:
+            self._moments = Moments(points)
+        for block in self._ahead.push(like(points, self._moments.model)):
+            self._finish(block)
 
     def canopies(self, spreads: bool = True) -> Clusters:
-        return Clusters.of(self.moments, len(self.seeds), spreads)
+        for block in self._ahead.drain():
+            self._finish(block)
+        return Clusters.of(self._moments, len(self.seeds), spreads)
+
+    def _finish(self, block: "_Met") -> None:
+        points = block.visit.points
+        self.unmeasurable += block.unmeasurable
+        for batch in block.batches:
+            self._moments.absorb(batch)
+        for pairs in block.visit.finish():
+            self._moments.add(points, pairs.rows, pairs.centers)
+        if is_sparse(points):
+            self.seeds.limit.check_memory(self._moments.nbytes, len(self.seeds))
+
+
+class _Met(NamedTuple):
+    visit: Visit
+    batches: list[Batch]
+    unmeasurable: int
+
+
+def _met_with_known_seeds(seeds: Seeds, points: Points) -> _Met:
+    """The bulk of a block's work, which threads may do before earlier blocks have finished."""
+    total, points = points.shape[0], seeds.measure.measurable_rows(points)
+    visit = Visit(seeds, points)
+    found = [b for pairs in visit.catch_up() for b in batches(points, pairs.rows, pairs.centers)]
+    return _Met(visit, found, total - points.shape[0])

@@ -1,6 +1,6 @@
 """What fitting a density model gathers from the points, and the model that follows from it."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -37,9 +37,7 @@ class Evidence:
         self.dimensions = dimensions
         self.weights: dict[ClusterKey | None, float] = {}  # its order numbers the clusters
         self.cells = Moments(_ONE_COLUMN)  # a group for each cluster and attribute
-        self.nominal: defaultdict[str, Counter[tuple[ClusterKey | None, str]]] = defaultdict(
-            Counter
-        )
+        self.nominal: dict[str, Counter[tuple[ClusterKey | None, str]]] = {}
 
     @classmethod
     def of(
@@ -60,7 +58,7 @@ class Evidence:
         for batch in _cell_batches(points, rows, clusters[rows], weights):
             found.cells.absorb(batch)
         for name, cells in nominal.items():
-            counts: Counter[tuple[ClusterKey | None, str]] = found.nominal[name]
+            counts = found.nominal[name] = Counter()
             for cluster, cell, weight in zip(
                 clusters.tolist(), cells, weights.tolist(), strict=True
             ):
@@ -71,7 +69,7 @@ class Evidence:
         for key, weight in other.weights.items():
             self.weights[key] = self.weights.get(key, 0) + weight
         for name, counts in other.nominal.items():
-            self.nominal[name].update(counts)
+            self.nominal.setdefault(name, Counter()).update(counts)
         check_size(len(self.weights), self.dimensions)
         self.cells.absorb(other._renumbered(self._numbers(list(other.weights))))
 
@@ -106,7 +104,7 @@ class Evidence:
     def _counts(
         self, name: str, keys: Sequence[ClusterKey], declared: Sequence[str] | None
     ) -> Nominal:
-        seen = self.nominal[name]
+        seen = self.nominal.get(name, Counter())
         values = declared or sorted({value for _, value in seen if not is_missing(value)})
         check_size(len(keys), len(values))
         rows, columns = ({item: at for at, item in enumerate(items)} for items in (keys, values))

@@ -18,7 +18,7 @@ class CanopyLimit:
 
     def __post_init__(self) -> None:
         if self.most is not None and self.most < 1:
-            raise UsageError(f"--max-canopies must be at least 1, not {self.most}")
+            raise UsageError(f"`max_canopies` must be at least 1, not {self.most}")
 
     def count(self, values_per_point: int) -> int:
         fitting = MAX_STATE_BYTES // (_BYTES_PER_DIMENSION * values_per_point)
@@ -39,12 +39,12 @@ class CanopyLimit:
         if self.most is None and state_bytes > MAX_STATE_BYTES:
             raise TooManyCanopiesError(
                 f"{canopies:,} canopies already take more than 1 GB; raise T2 for fewer of them, "
-                "lower T1 for smaller ones, or set --max-canopies to lift the limit on memory"
+                "lower T1 for smaller ones, or set `max_canopies` to lift the limit on memory"
             )
 
 
 def too_small(t2: float) -> str:
     return (
-        f"the threshold {t2:g} is too small for this data. Raise T2 (`mr-canopy suggest` "
-        "proposes one), or raise --max-canopies"
+        f"the threshold {t2:g} is too small for this data. Raise T2 (`suggest` proposes one), "
+        "or raise `max_canopies`"
     )

@@ -77,8 +77,8 @@ class Measure:
     def check_dimensions(self, dimensions: int) -> None:
         """Refuse points that the measure's weights or matrix do not fit."""
 
-    def modules(self) -> list[str]:
-        """Load any code of the user's, and name the modules that a cluster's nodes will need."""
+    def user_code(self) -> list[str]:
+        """Load any code of the user's, and name it as `module:name`."""
         return []
 
     def settings(self) -> dict[str, Any]:
@@ -254,7 +254,7 @@ class Mahalanobis(Measure):
 
     def __init__(self, inverse_covariance: ArrayLike | None = None) -> None:
         if inverse_covariance is None:
-            raise UsageError("the Mahalanobis measure needs a matrix: --inverse-covariance FILE")
+            raise UsageError("the Mahalanobis measure needs a matrix, as `inverse_covariance`")
         matrix = self.inverse_covariance = np.atleast_2d(np.asarray(inverse_covariance, float))
         if matrix.shape != matrix.T.shape or not np.isfinite(matrix).all():
             raise UsageError("the inverse covariance must be a square matrix of finite numbers")
@@ -294,10 +294,10 @@ class Custom(Measure):
     def __init__(self, reference: str) -> None:
         self.reference = reference
 
-    def modules(self) -> list[str]:
+    def user_code(self) -> list[str]:
         if not callable(self._function):
             raise UsageError(f"the measure {self.reference} is not a function")
-        return [self.reference.partition(":")[0]]
+        return [self.reference]
 
     @property
     def name(self) -> str:
@@ -345,7 +345,7 @@ class Custom(Measure):
         return alone.toarray()[0]
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Custom, (self.reference,)
+        return type(self), (self.reference,)  # scikit-learn copies estimators so
 
 
 class Untrusted(Custom):
@@ -354,8 +354,7 @@ class Untrusted(Custom):
     @cached_property
     def _function(self) -> Callable[[Floats, Floats], float]:
         raise UsageError(
-            "the clusters were made with a measure of your own, which is code and is loaded only "
-            f"if you name it; if you trust it, add -dm {self.reference}"
+            f"the measure {self.reference} was named only by a file, so it is not loaded"
         )
 
 
@@ -407,5 +406,5 @@ def measure_named(name: str = "squaredeuclidean", **parameters: Any) -> Measure:
         )
     given = {key: value for key, value in parameters.items() if value is not None}
     if unwanted := given.keys() - {kind.parameter}:
-        raise UsageError(f"the {name} measure takes no --{min(unwanted).replace('_', '-')}")
+        raise UsageError(f"the {name} measure takes no `{min(unwanted)}`")
     return Custom(name) if kind is Custom else kind(**given)

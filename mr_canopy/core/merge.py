@@ -1,10 +1,11 @@
 """The reducer's half of the algorithm: the canopy pass again, over the mappers' centres."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
 
+from mr_canopy.core.canopy import CanopySettings
 from mr_canopy.core.clusters import Clusters
 from mr_canopy.core.limits import CanopyLimit
 from mr_canopy.core.measures import Measure
@@ -27,31 +28,26 @@ class Merged(NamedTuple):
     thresholds: Thresholds  # T3 and T4, as used
 
 
-def merge(
-    measure: Measure,
-    thresholds: Thresholds,
-    limit: CanopyLimit,
-    mapped: Callable[[], Iterable[Clusters]],
-    may_lower: bool,
-) -> Merged | None:
-    """Merge the batches that `mapped` gives, the same each time. None if there are none.
+def merge(settings: CanopySettings, mapped: Iterable[Clusters]) -> Merged | None:
+    """Merge the mappers' canopies, which may be read several times. None if there are none.
 
     Centres lie closer together than seeds, so in many dimensions the mappers' own thresholds
-    would join nearly all of them. With `may_lower`, the thresholds fall until that stops.
+    would join nearly all of them. If they may, the thresholds fall until that stops.
     """
-    allowed, sample = _LOSES_TOO_MUCH, None
+    measure, thresholds = settings.measure, settings.merge_thresholds
+    limit, allowed, sample = CanopyLimit(settings.limit.most), _LOSES_TOO_MUCH, None
     while True:
         found = None
-        for canopies in mapped():
+        for canopies in mapped:
             found = found or CanopyMerge(Seeds(measure, thresholds, limit), canopies.centers)
             found.observe(canopies)
         if found is None:
             return None
         merged = Merged(found.canopies(), thresholds)
         # Joining the copies that several mappers made of one canopy is no loss.
-        if not may_lower or len(merged.canopies) >= found.most_from_one_mapper:
+        if not settings.may_lower or len(merged.canopies) >= found.most_from_one_mapper:
             return merged
-        sample = sample or _sample(measure, merged.canopies.centers, mapped())
+        sample = sample or _sample(measure, merged.canopies.centers, mapped)
         is_lowest = thresholds.t2 <= smallest_threshold(measure)
         if is_lowest or spread_lost(measure, sample, merged.canopies.centers) <= allowed:
             return merged

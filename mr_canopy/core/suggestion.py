@@ -126,7 +126,7 @@ def _trial_error(measure: Measure, sample: Sample, pair: Thresholds, canopies: i
     random, limit, errors = np.random.default_rng(0), CanopyLimit(len(sample)), []
     for _ in range(min(_TRIAL_WORK // (sample.points.size * (canopies + 100)) + 1, 12)):
         order = random.permutation(len(sample))
-        found = CanopyPass(Seeds(measure, pair, limit), sample.points)
+        found = CanopyPass(Seeds(measure, pair, limit))
         found.observe(take(sample.points, order))
         centers = found.canopies(spreads=False).centers
         merged = coverage.count_seeds(measure, centers, pair.t2, len(sample))

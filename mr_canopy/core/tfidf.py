@@ -20,13 +20,13 @@ class Weighting:
 
     def __post_init__(self) -> None:
         if not 0 <= self.max_df_percent <= 100:
-            raise UsageError(f"--maxDFPercent must be from 0 to 100, not {self.max_df_percent:g}")
+            raise UsageError(f"`max_df_percent` must be from 0 to 100, not {self.max_df_percent:g}")
         if self.max_df_sigma is not None and not 0 < self.max_df_sigma < math.inf:
-            raise UsageError(f"--maxDFSigma must be above 0, not {self.max_df_sigma:g}")
+            raise UsageError(f"`max_df_sigma` must be above 0, not {self.max_df_sigma:g}")
         if self.norm is not None and not self.norm >= 0:
-            raise UsageError(f"--norm takes a number from 0 up, or INF, not {self.norm:g}")
+            raise UsageError(f"`norm` takes a number from 0 up, or INF, not {self.norm:g}")
         if self.log_normalize and not 1 < (self.norm or 0) < math.inf:
-            raise UsageError("--logNormalize needs a finite --norm above 1")
+            raise UsageError("`log_normalize` needs a finite `norm` above 1")
 
     def within_limits(self, frequencies: Ints, documents: int) -> Mask:
         """Which terms are weighted. The others keep their index, but are always zero."""

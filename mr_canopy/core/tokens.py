@@ -3,7 +3,7 @@
 import unicodedata
 from array import array
 from collections.abc import Collection, Sequence
-from itertools import chain
+from itertools import chain, islice
 
 import numpy as np
 import regex
@@ -48,6 +48,7 @@ class TermCounter:
         self, stop_words: Collection[str] = (), vocabulary: Sequence[str] | None = None
     ) -> None:
         self.numbers = {term: number for number, term in enumerate(vocabulary or ())}
+        self.terms = list(self.numbers)
         self.stopped = self.too_long = 0  # how many words were dropped for each cause
         self._stop_words, self._grows = frozenset(stop_words), vocabulary is None
         self._words = _Words(self)
@@ -63,6 +64,9 @@ class TermCounter:
         )
         self.stopped += int(np.array(words.stopped).take(met).sum())
         self.too_long += int(np.array(words.too_long).take(met).sum())
+        self.terms += reversed(
+            [*islice(reversed(self.numbers), len(self.numbers) - len(self.terms))]
+        )
         texts_to_words = from_rows(np.ones(len(met)), met, starts, len(words))
         words_to_terms = from_rows(
             np.ones(len(words.terms)),

@@ -1,1 +1,1 @@
-"""One function a command. Each chains jobs, and owns the paths and the output folder."""
+"""One function a command. Each chains passes, and says what comes of them."""

@@ -2,23 +2,23 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import partial
 from typing import Unpack
 
 from mr_canopy.core import suggestion
 from mr_canopy.core.assignment import Assigner, Overlap, check_outlier_threshold
+from mr_canopy.core.canopy import CanopySettings
 from mr_canopy.core.clusters import Clusters
 from mr_canopy.core.measures import Measure
 from mr_canopy.core.thresholds import Thresholds
-from mr_canopy.driver import assigning, finding, sampling
-from mr_canopy.driver.assigning import ClusteringResult
+from mr_canopy.driver import assignment, sampling
+from mr_canopy.driver.assignment import ClusteringResult
 from mr_canopy.driver.canopy_advice import advice
-from mr_canopy.driver.finding import Found
+from mr_canopy.driver.canopy_methods import Found, Method
 from mr_canopy.driver.options import Inputs, MeasureOptions, PathLike, TextSink, command, one_of
-from mr_canopy.driver.session import Session, started
+from mr_canopy.driver.session import Input, Session, started
 from mr_canopy.driver.trace import traced_points, write_trace
 from mr_canopy.errors import UsageError
-from mr_canopy.jobs.centroid import CanopySettings
+from mr_canopy.formats.results.manifest import Manifest
 from mr_canopy.results.parts import CLUSTERED_POINTS
 from mr_canopy.storage import join
 
@@ -65,97 +65,83 @@ def canopy(
     a sample, or from each other. `k` asks for exactly that many canopies instead. The other
     arguments are the flags of the command; `trace` is a stream to explain each step to.
     """
-    sequential = assigning.is_sequential(method)
-    classic = one_of("--algorithm", algorithm, "mahout", "classic") == "classic"
-    by_input = one_of("--order", order or "hash", "hash", "input") == "input"
+    way = Method(
+        assignment.is_sequential(method),
+        is_classic=one_of("--algorithm", algorithm, "mahout", "classic") == "classic",
+        by_input=one_of("--order", order or "hash", "hash", "input") == "input",
+    )
     overlaps = one_of("--membership", membership, "nearest", "all") == "all"
     check_outlier_threshold(outlier_threshold)
     given = {"t1": t1, "t2": t2, "t3": t3, "t4": t4, "cf": cluster_filter}
-    _refuse_conflicts(k, classic, overlaps, order, trace, given)
-    way: finding.Method = finding.sequentially if sequential else finding.by_mapreduce
-    if classic:
-        way = partial(finding.in_rounds, by_input=by_input, sequential=sequential)
-
+    _refuse_conflicts(k, way.is_classic, overlaps, order, trace, given)
     with started(input, output, options) as session:
-        chosen = session.measure(measure)
-
-        def checked(pair: Thresholds) -> CanopySettings:
-            return CanopySettings.checked(chosen, pair, t3, t4, cluster_filter, max_canopies)
-
-        has_thresholds = (t1, t2) != (None, None)
-        settings = checked(_given_pair(session, chosen, t1, t2)) if has_thresholds else None
+        chosen, rest = session.measure(measure), (t3, t4, cluster_filter, max_canopies)
+        pair = _given_pair(session, chosen, t1, t2)
+        settings = pair and CanopySettings.checked(chosen, pair, *rest)
         if not clustering and (overlaps or outlier_threshold):
             session.notice("--membership and --outlierThreshold have no effect without -cl.")
-        if sequential and (t3, t4) != (None, None):
+        if way.is_sequential and (t3, t4) != (None, None):
             session.notice("T3 and T4 are for the merge, which the sequential method lacks.")
-        session.list_input()
-        with session.open_output(
-            output, overwrite, assigning.part_names(FINAL_CLUSTERS, clustering)
-        ):
-            chosen.check_dimensions(session.read().layout.dimensions)
+        listing, names = session.list_input(), assignment.part_names(FINAL_CLUSTERS, clustering)
+        with session.replacing(output, names, overwrite) as result:
+            data = session.read(listing)
+            chosen.check_dimensions(data.layout.dimensions)
             if k is None:
-                settings = settings or checked(_suggested_pair(session, chosen, seed))
-                if trace:
-                    parts = traced_points(session)
-                found = finding.find(session, settings, way)
-                if trace:
-                    write_trace(parts, settings, found.merged_with, trace)
+                settings = settings or CanopySettings.checked(
+                    chosen, _suggested_pair(data, chosen, seed), *rest
+                )
+                found = _found(data, settings, way, trace)
                 kept = found.clusters.larger_than(settings.cluster_filter)
-                for line in advice(settings, found, session.outcome()["points"]):
-                    session.notice(line)
             else:
-                kept = Clusters.at(sampling.pick_centers(session, chosen, k, seed)[0])
-                found = Found(kept)
+                kept = Clusters.at(sampling.pick_centers(data, chosen, k, seed)[0])
+                found = Found(kept, is_counted=False)
+            overlap = (
+                Overlap(settings.thresholds, found.clusters.seeds)
+                if settings and overlaps
+                else None
+            )
+            threshold = outlier_threshold if clustering else 0
+            assigner = Assigner(chosen, kept.ids, kept.centers, threshold, overlap)
+            kept, zero_vectors, rejected = _last_pass(data, found, kept, assigner, clustering)
+            thresholds = settings.thresholds_by_name(found.merged_with) if settings else {}
+            how = {"algorithm": algorithm.lower(), "method": method.lower()}
+            manifest = Manifest.of(chosen, kept, data.layout, thresholds, **how)
+            result.write_clusters(FINAL_CLUSTERS, kept, manifest)
+    return CanopyResult(
+        measure=chosen,
+        clusters=kept,
+        clusters_folder=join(str(output), FINAL_CLUSTERS),
+        points_folder=join(str(output), CLUSTERED_POINTS) if clustering else None,
+        zero_vectors=zero_vectors,
+        rejected=rejected,
+        thresholds=thresholds,
+        found=len(found.clusters),
+        mapper_canopies=found.mapper_canopies,
+        splits=found.splits,
+        rounds=found.rounds,
+        **data.outcome(output),
+    )
 
-            overlap = None
-            if overlaps and settings:
-                overlap = Overlap(settings.thresholds, found.clusters.seeds)
-            assigner = Assigner(
-                chosen, kept.ids, kept.centers, outlier_threshold * clustering, overlap
-            )
-            kept, zero_vectors, rejected = _last_pass(
-                session,
-                found,
-                kept,
-                assigner,
-                clustering,
-                counts=k is not None or way is finding.by_mapreduce,
-            )
-            thresholds = settings.as_stored(found.merged_with) if settings else {}
-            manifest = session.manifest(
-                chosen, thresholds, algorithm=algorithm.lower(), method=method.lower()
-            )
-            session.write_clusters(FINAL_CLUSTERS, kept, manifest)
-        return CanopyResult(
-            measure=chosen,
-            clusters=kept,
-            clusters_folder=join(str(output), FINAL_CLUSTERS),
-            points_folder=join(str(output), CLUSTERED_POINTS) if clustering else None,
-            zero_vectors=zero_vectors,
-            rejected=rejected,
-            thresholds=thresholds,
-            found=len(found.clusters),
-            mapper_canopies=found.mapper_canopies,
-            splits=found.splits,
-            rounds=found.rounds,
-            **session.outcome(output),
-        )
+
+def _found(data: Input, settings: CanopySettings, way: Method, trace: TextSink | None) -> Found:
+    traced = traced_points(data.dataset) if trace else {}
+    found = way.find(data, settings)
+    if trace:
+        write_trace(traced, settings, found.merged_with, trace)
+    data.notice(*advice(settings, found, data.points))
+    return found
 
 
 def _last_pass(
-    session: Session, found: Found, kept: Clusters, assigner: Assigner, writes: bool, counts: bool
+    data: Input, found: Found, kept: Clusters, assigner: Assigner, writes: bool
 ) -> tuple[Clusters, int, int]:
-    """The clusters, and how many points are zero vectors and outliers.
-
-    With `counts`, each cluster's `n` and radius become those of the points nearest to it.
-    """
-    zero_vectors, rejected = found.zero_vectors, 0
-    if counts and len(kept):
-        members, zero_vectors, rejected, _ = assigning.assign(session, assigner, writes)
-        kept = kept.described_by(members)
-    elif writes:
-        rejected = assigning.write_points(session, assigner)
-    assigning.notice_unplaced(session, zero_vectors, rejected, len(kept))
+    """The clusters with their final counts, and how many points are zero vectors and outliers."""
+    census = assignment.write_points(data, assigner) if writes else None
+    zero_vectors, rejected = found.zero_vectors, census.rejected if census else 0
+    if len(kept) and not found.is_counted:
+        census = census or assignment.count_members(data, assigner)
+        kept, zero_vectors = kept.described_by(census.moments), census.zero_vectors
+    assignment.notice_unplaced(data, zero_vectors, rejected, len(kept))
     return kept, zero_vectors, rejected
 
 
@@ -170,11 +156,8 @@ def _refuse_conflicts(
     flags = [f"-{name}" for name, value in given.items() if value is not None]
     if k is not None:
         sampling.check_k(k)
-        flags += (
-            ["--algorithm classic"] * classic
-            + ["--membership all"] * overlaps
-            + ["--trace"] * bool(trace)
-        )
+        others = {"--algorithm classic": classic, "--membership all": overlaps, "--trace": trace}
+        flags += [flag for flag, value in others.items() if value]
         if flags:
             raise UsageError(
                 f"-k picks the canopies itself, so it cannot go with {flags[0]}; drop one of them"
@@ -191,7 +174,9 @@ def _refuse_conflicts(
 
 def _given_pair(
     session: Session, measure: Measure, t1: float | None, t2: float | None
-) -> Thresholds:
+) -> Thresholds | None:
+    if t1 is None and t2 is None:
+        return None
     pair = Thresholds.paired(measure, t1, t2)
     if t1 is None or t2 is None:
         session.notice(
@@ -202,7 +187,7 @@ def _given_pair(
     return pair
 
 
-def _suggested_pair(session: Session, measure: Measure, seed: int) -> Thresholds:
-    found = suggestion.suggest(measure, sampling.draw(session, measure, seed))
-    session.notice(f"Chose T1 {found.t1:g} and T2 {found.t2:g} from a sample: {found.reason}.")
+def _suggested_pair(data: Input, measure: Measure, seed: int) -> Thresholds:
+    found = suggestion.suggest(measure, sampling.draw(data, measure, seed))
+    data.notice(f"Chose T1 {found.t1:g} and T2 {found.t2:g} from a sample: {found.reason}.")
     return Thresholds(found.t1, found.t2)

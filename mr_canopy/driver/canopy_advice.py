@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from mr_canopy.driver.finding import Found
-from mr_canopy.jobs.centroid import CanopySettings
+from mr_canopy.core.canopy import CanopySettings
+from mr_canopy.driver.canopy_methods import Found
 
 
 def advice(settings: CanopySettings, found: Found, points: int) -> Iterator[str]:
@@ -20,7 +20,12 @@ def advice(settings: CanopySettings, found: Found, points: int) -> Iterator[str]
         )
     each = (found.mapper_canopies or 0) / (found.splits or 1)
     if found.merged_with and found.merged_with != settings.merge_thresholds:
-        yield settings.describe_lowering(found.merged_with)
+        used = found.merged_with
+        yield (
+            f"Merged with T3 {used.t1:g} and T4 {used.t2:g}, since with T1 and T2 the merge would "
+            "have lost more than half of the spread among the canopies. For Mahout's answer, pass "
+            f"-t3 {settings.thresholds.t1:.12g} -t4 {t2:.12g}."
+        )
     elif 2 * count < each and not settings.may_lower:
         yield (
             f"The merge collapsed most canopies, from {each:,.0f} a split to {count:,} in all, "

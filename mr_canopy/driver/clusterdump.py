@@ -17,12 +17,17 @@ from mr_canopy.core.points import Floats, Ints, Points, stack, take
 from mr_canopy.driver import plotting
 from mr_canopy.driver.options import Options, PathLike, Result, TextSink, command
 from mr_canopy.driver.session import Session, started
-from mr_canopy.driver.stored import clustered_blocks, load_dictionary
 from mr_canopy.errors import UsageError
+from mr_canopy.execution.sorting import sorted_lines
 from mr_canopy.formats.block import Block
+from mr_canopy.formats.options import ReadOptions
 from mr_canopy.formats.results.clustered_points import CLUSTER
 from mr_canopy.formats.results.dumps import DUMPS, Dump
-from mr_canopy.runners.sorting import sort_lines
+from mr_canopy.formats.splits import Split
+from mr_canopy.inputs.dataset import first_layout
+from mr_canopy.inputs.reading import Reader
+from mr_canopy.results.parts import CLUSTERED_POINTS
+from mr_canopy.storage import join
 
 _PLOTTED_POINTS, _PLOTTED_VALUES = 5_000, 4_000_000
 
@@ -61,8 +66,8 @@ def clusterdump(
         raise UsageError("--numWords, --samplePoints and --substring cannot be negative")
     pictures = plot and plotting.prepare(plot)
     with started(input, None, options) as session:
-        clusters, manifest, _ = session.load_clusters(input)
-        terms = load_dictionary(session, dictionary) if dictionary else None
+        clusters, manifest = session.store.clusters(input)
+        terms = session.store.dictionary(dictionary) if dictionary else None
         width = clusters.centers.shape[1]
         if terms and max(terms) >= width:
             raise UsageError(
@@ -70,7 +75,7 @@ def clusterdump(
             )
         dump = form(terms, num_words, substring)
         members = _Members(session, clusters, dump, sample_points, bool(plot))
-        for block in clustered_blocks(session, points) if points else ():
+        for block in _clustered_blocks(session, points) if points else ():
             members.add(block)
         if unplaced := members.total - members.placed:
             session.notice(
@@ -95,11 +100,22 @@ def clusterdump(
         )
 
 
+def _clustered_blocks(session: Session, place: PathLike) -> Iterator[Block]:
+    (storage, path), site = session.store.locate(place), session.site
+    if CLUSTERED_POINTS in storage.names(path):
+        path = join(path, CLUSTERED_POINTS)
+    files = [file for file in session.list_input([path]).files if file.size]
+    copies = site.storages.fetch([file.path for file in files], site.scratch)
+    files = [file._replace(path=str(copy)) for file, copy in zip(files, copies, strict=True)]
+    if layout := first_layout(site.storages, files, ReadOptions(clustered=True)):
+        yield from Reader(layout, list(map(Split, files))).blocks()
+
+
 @contextmanager
 def _opened(session: Session, output: PathLike | TextSink | None) -> Iterator[TextSink]:
     if isinstance(output, str | os.PathLike):
         with (
-            session.single_file(output) as draft,
+            session.store.single_file(output) as draft,
             draft.open("w", encoding="utf-8", newline="") as file,
         ):
             yield file
@@ -116,7 +132,7 @@ class _Members:
         self.total = self.placed = 0
         self._clusters, self._dump, self._most = clusters, dump, most
         self._listed: Counter[int] = Counter()
-        self._entries = session.engine.new_local_folder() / "entries"
+        self._entries = session.site.new_folder() / "entries"
         self._entries.touch()
         self._random = np.random.default_rng(0) if samples else None
         self._sample: tuple[Floats, Points, Ints] = (
@@ -144,9 +160,10 @@ class _Members:
 
     def by_cluster(self) -> Iterator[Iterator[bytes]]:
         """For each cluster in turn, its entries in input order."""
-        sort_lines([str(self._entries)], str(self._entries))
         with self._entries.open("rb") as file:
-            groups = groupby(file, key=lambda line: int(line[:8], 16))
+            groups = groupby(
+                sorted_lines(file, self._entries.parent), key=lambda line: int(line[:8], 16)
+            )
             position, lines = next(groups, (None, iter(())))
             for wanted in range(len(self._clusters)):
                 yield (line[20:-1] for line in (lines if position == wanted else ()))

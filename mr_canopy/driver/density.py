@@ -1,7 +1,7 @@
 """`mr-canopy density`."""
 
 from dataclasses import dataclass, replace
-from typing import Unpack
+from typing import Any, Unpack
 
 import numpy as np
 
@@ -14,16 +14,17 @@ from mr_canopy.core.measures import Measure
 from mr_canopy.core.points import to_dense
 from mr_canopy.driver import kmeans, sampling
 from mr_canopy.driver.options import Inputs, MeasureOptions, PathLike, Result, command
-from mr_canopy.driver.session import Session, started
+from mr_canopy.driver.session import Input, Session, started
 from mr_canopy.errors import DataError, UsageError
 from mr_canopy.formats.results.density_model import MODEL_NAME, StoredModel
 from mr_canopy.formats.results.manifest import Manifest, reading_settings
-from mr_canopy.jobs.density import DensityFitJob, ScoreJob, ScoreSettings, Unlikely
-from mr_canopy.jobs.reading import naming
-from mr_canopy.results.output import finish_interrupted_swap
+from mr_canopy.inputs.listing import Listing
+from mr_canopy.passes.density import GatherEvidence, ScorePoints, Unlikely
 from mr_canopy.results.parts import SCORED_POINTS
-from mr_canopy.storage import join
-from mr_canopy.storage.base import normalised
+
+_READING: dict[str, Any] = dict.fromkeys(
+    ("allows_missing", "allows_categories", "uses_weights"), True
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -62,43 +63,40 @@ def density(
     if k is not None:
         sampling.check_k(k)
     with started(input, output, options) as session:
-        stored = _load_model(session, model) if model else None
-        wrapped = session.load_clusters(clusters) if clusters else None
+        stored = session.store.density_model(model) if model else None
+        wrapped = session.store.clusters(clusters) if clusters else None
         known = wrapped.manifest if wrapped else None
         chosen = kmeans.measure_of_clusters(session, measure, known) if wrapped or k else None
-        session.list_input()
-        with session.open_output(output, overwrite, [MODEL_NAME, SCORED_POINTS]):
+        listing = session.list_input()
+        with session.replacing(output, [MODEL_NAME, SCORED_POINTS], overwrite) as result:
             if stored:
-                stored = _fitted_to_input(session, stored)
+                data = _read_for(session, listing, stored)
             else:
-                session.read(known, for_density=True, cluster_column=cluster_column)
+                data = session.read(listing, known, cluster_column=cluster_column, **_READING)
                 if chosen is None:
-                    keys, evidence = _by_column(session)
+                    keys, evidence = _by_column(data)
                 elif wrapped:
-                    keys, evidence = _by_nearest(session, chosen, wrapped.clusters)
+                    keys, evidence = _by_nearest(data, chosen, wrapped.clusters)
                 else:
-                    keys, evidence = _by_kmeans(session, chosen, k or 1, seed)
-                stored = _fitted(session, keys, evidence, min_std_dev)
-            settings = ScoreSettings(stored.model, per_cluster)
-            scores = session.run(ScoreJob, settings, SCORED_POINTS).summary
+                    keys, evidence = _by_kmeans(data, chosen, k or 1, seed)
+                stored = _fitted(data, keys, evidence, min_std_dev)
+            scores = data.run(ScorePoints(stored.model, per_cluster), SCORED_POINTS).summary
             log_likelihood = scores.total / scores.points
-            (session.output.local / MODEL_NAME).write_bytes(
-                stored.encode(log_likelihood, session.output.sources)
-            )
-        return DensityResult(
-            model=stored.model, measure=chosen, log_likelihood=log_likelihood,
-            least_likely=scores.least_likely, **session.outcome(output),
-        )  # fmt: skip
+            (result.local / MODEL_NAME).write_bytes(stored.encode(log_likelihood, result.sources))
+    return DensityResult(
+        model=stored.model, measure=chosen, log_likelihood=log_likelihood,
+        least_likely=scores.least_likely, **data.outcome(output),
+    )  # fmt: skip
 
 
-def _by_column(session: Session) -> tuple[list[ClusterKey], Evidence]:
-    layout = session.dataset.layout
+def _by_column(data: Input) -> tuple[list[ClusterKey], Evidence]:
+    layout = data.layout
     name = layout.cluster_column
     if name is None or name not in layout.label_columns:
         raise UsageError(
             f"the input has no column {name!r} to give the clusters; it is {layout.describe()}"
         )
-    evidence = session.run(DensityFitJob, name).summary
+    evidence = data.run(GatherEvidence(layout, name)).summary
     keys = sorted(
         (key for key in evidence.weights if key is not None),
         key=lambda key: (isinstance(key, str), key),
@@ -109,28 +107,28 @@ def _by_column(session: Session) -> tuple[list[ClusterKey], Evidence]:
 
 
 def _by_nearest(
-    session: Session, measure: Measure, clusters: Clusters
+    data: Input, measure: Measure, clusters: Clusters
 ) -> tuple[list[ClusterKey], Evidence]:
     assigner = Assigner(measure, clusters.ids, clusters.centers)
-    assigner.check_dimensions(session.dataset.layout.dimensions)
+    assigner.check_dimensions(data.layout.dimensions)
     check_size(*clusters.centers.shape)
-    assigner = assigner.for_points_like(session.dataset.layout.no_points())
-    return clusters.ids.tolist(), session.run(DensityFitJob, assigner).summary
+    assigner = assigner.for_points_like(data.layout.no_points())
+    return clusters.ids.tolist(), data.run(GatherEvidence(data.layout, assigner)).summary
 
 
 def _by_kmeans(
-    session: Session, measure: Measure, k: int, seed: int
+    data: Input, measure: Measure, k: int, seed: int
 ) -> tuple[list[ClusterKey], Evidence]:
     """The fit is also a step of k-means, and one that skips missing values."""
-    dimensions = session.dataset.layout.dimensions
+    dimensions = data.layout.dimensions
     if dimensions == 0:
         raise UsageError("-k needs a numeric column to measure distances by")
     measure.check_dimensions(dimensions)
     check_size(k, dimensions)
-    centers, mean_cost = sampling.pick_centers(session, measure, k, seed)
+    centers, mean_cost = sampling.pick_centers(data, measure, k, seed)
     current, delta = Clusters.at(to_dense(centers)), settled_within(measure, mean_cost)
     for _ in range(kmeans.MOST_ITERATIONS):
-        keys, evidence = _by_nearest(session, measure, current)
+        keys, evidence = _by_nearest(data, measure, current)
         weights, means, _ = evidence.numeric(keys)
         moved = np.where(weights > 0, means, current.centers)
         members = replace(current, counts=np.count_nonzero(weights, axis=1), centers=moved)
@@ -141,43 +139,31 @@ def _by_kmeans(
 
 
 def _fitted(
-    session: Session, keys: list[ClusterKey], evidence: Evidence, min_std_dev: float
+    data: Input, keys: list[ClusterKey], evidence: Evidence, min_std_dev: float
 ) -> StoredModel:
     if weight := evidence.weights.get(None):
-        session.notice(
+        data.notice(
             f"{weight:,.6g} point(s) are in no cluster. "
             "They are scored, but shape no cluster of the model."
         )
-    layout = session.dataset.layout
+    layout = data.layout
     settings = {"minStdDev": min_std_dev, **reading_settings(layout)}
     return StoredModel(
         evidence.model(keys, layout.nominal, min_std_dev), layout.attributes, settings
     )
 
 
-def _load_model(session: Session, place: PathLike) -> StoredModel:
-    path = normalised(place)
-    storage = session.engine.storages(path)
-    finish_interrupted_swap(storage, path)
-    path = path if path.endswith(".json") else join(path, MODEL_NAME)
-    session.also_reads(path)
-    try:
-        with naming(path):
-            return StoredModel.decode(storage.read(path))
-    except (FileNotFoundError, NotADirectoryError):
-        raise UsageError(f"there is no model {path}") from None
-
-
-def _fitted_to_input(session: Session, stored: StoredModel) -> StoredModel:
+def _read_for(session: Session, listing: Listing, stored: StoredModel) -> Input:
     """Read the input as the model's own was read."""
     model = stored.model
     dimensions = model.means.shape[1]
     manifest = Manifest(None, dimensions, stored.columns, settings=stored.settings)
-    layout = session.read(manifest, for_density=True, nominal_columns=tuple(model.nominal)).layout
+    data = session.read(listing, manifest, nominal_columns=tuple(model.nominal), **_READING)
+    layout = data.layout
     if layout.dimensions != dimensions or not set(model.nominal) <= set(layout.label_columns):
         nominal = f" and the nominal {', '.join(model.nominal)}" if model.nominal else ""
         raise UsageError(
             f"the model needs {dimensions:,} numeric attributes{nominal}, "
             f"but the input is {layout.describe()}"
         )
-    return stored
+    return data

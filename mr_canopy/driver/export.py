@@ -2,21 +2,21 @@
 
 import re
 from dataclasses import dataclass
-from typing import Unpack
+from pathlib import Path
+from typing import Any, Unpack
 
 from mr_canopy.driver.options import Inputs, Options, PathLike, Result, command
 from mr_canopy.driver.session import Session, started
-from mr_canopy.driver.stored import load_dictionary
 from mr_canopy.errors import UsageError
 from mr_canopy.formats.mahout import mahout_clusters
 from mr_canopy.formats.results.density_model import MODEL_NAME
 from mr_canopy.formats.results.dictionary import dictionary_seqfile
 from mr_canopy.formats.results.manifest import MANIFEST_NAME
-from mr_canopy.jobs.export import ExportJob
-from mr_canopy.results.output import finish_interrupted_swap
+from mr_canopy.inputs.listing import Listing
+from mr_canopy.passes.export import WriteSequenceFiles
+from mr_canopy.results.output import Output
 from mr_canopy.results.parts import CLUSTERED_POINTS, CLUSTERS, DICTIONARY, VECTORS, recognised
 from mr_canopy.storage import join
-from mr_canopy.storage.base import normalised
 
 _MAHOUT_DELTA = 0.5
 
@@ -35,23 +35,23 @@ def export(
     A result folder keeps its layout. Anything else becomes part files directly in `output`.
     """
     with started(input, output, options) as session:
-        parts = _parts(session, normalised(session.inputs[0])) if len(session.inputs) == 1 else {}
-        for path in parts.values():
-            session.also_reads(path)
-        if not parts:
-            session.list_input()
-        with session.open_output(output, overwrite, list(map(_new_name, parts or [""]))):
-            names = [_export_part(session, name, path) for name, path in parts.items()]
+        parts = _parts(session, session.inputs[0]) if len(session.inputs) == 1 else {}
+        session.store.spare(parts.values())
+        listing = Listing() if parts else session.list_input()
+        outcome: dict[str, Any] = {}
+        with session.replacing(output, list(map(_new_name, parts or [""])), overwrite) as result:
+            for name, path in parts.items():
+                outcome |= _export_part(session, result, name, path)
             if not parts:
-                _export_points(session, "", clustered=False)
-        written = [join(str(output), name) for name in names if name] or [str(output)]
-        return ExportResult(written=written, **session.outcome(output))
+                outcome = _export_points(session, result, listing, "", clustered=False)
+    written = [join(str(output), _new_name(name)) for name in parts if name] or [str(output)]
+    outcome |= {"output": str(output), "notices": session.notices}
+    return ExportResult(written=written, **outcome)
 
 
-def _parts(session: Session, path: str) -> dict[str, str]:
+def _parts(session: Session, place: str) -> dict[str, str]:
     """The parts of a result, by the name that each gets in the output; nothing for plain points."""
-    storage = session.engine.storages(path)
-    finish_interrupted_swap(storage, path)
+    storage, path = session.store.locate(place)
     entries, own_name = storage.children([path]), path.rstrip("/").rpartition("/")[2]
     names = [entry.name for entry in entries]
     if MANIFEST_NAME in names or re.fullmatch(f"{CLUSTERS}|{CLUSTERED_POINTS}", own_name):
@@ -70,30 +70,31 @@ def _new_name(name: str) -> str:
     return {"": "part-m-00000", DICTIONARY: f"{DICTIONARY}.file-0"}.get(name, name)
 
 
-def _export_part(session: Session, name: str, path: str) -> str:
+def _export_part(session: Session, result: Output, name: str, path: str) -> dict[str, Any]:
+    """Gives the outcome of reading any points."""
     kind = path.rstrip("/").rpartition("/")[2]
     if kind in (CLUSTERED_POINTS, VECTORS):
-        session.list_input([path])
-        _export_points(session, name, clustered=kind == CLUSTERED_POINTS)
-    elif name == DICTIONARY:
-        name, terms = _new_name(name), load_dictionary(session, path)
-        (session.output.local / name).write_bytes(dictionary_seqfile(terms))
+        listing = session.list_input([path])
+        return _export_points(session, result, listing, name, clustered=kind == CLUSTERED_POINTS)
+    if name == DICTIONARY:
+        terms = session.store.dictionary(path)
+        (result.local / _new_name(name)).write_bytes(dictionary_seqfile(terms))
     else:
-        _export_clusters(session, name, path)
-    return name
+        _export_clusters(session, result.local / name, path)
+    return {}
 
 
-def _export_points(session: Session, name: str, clustered: bool) -> None:
-    session.read(clustered=clustered)
-    with session.folder_for_tasks(name) as folder:
-        assert folder is not None
-        session.engine.storages(folder).make_folder(folder)
-        session.run(ExportJob, folder)
+def _export_points(
+    session: Session, result: Output, listing: Listing, name: str, clustered: bool
+) -> dict[str, Any]:
+    data = session.read(listing, clustered=clustered)
+    files = data.run(WriteSequenceFiles(), name).summary
+    result.written.update(() if name else files)
+    return data.outcome()
 
 
-def _export_clusters(session: Session, name: str, path: str) -> None:
-    clusters, manifest, _ = session.load_clusters(path)
-    target = session.output.local / name
+def _export_clusters(session: Session, target: Path, path: str) -> None:
+    clusters, manifest = session.store.clusters(path)
     target.mkdir(exist_ok=True)
     with (target / "part-r-00000").open("wb") as file:
         mahout_clusters.write(file, clusters, manifest.measure or session.measure(None))

@@ -1,9 +1,10 @@
 """`mr-canopy kmeans`."""
 
+import itertools
 import logging
 import math
 from dataclasses import dataclass, replace
-from typing import Unpack
+from typing import NamedTuple, Unpack
 
 import numpy as np
 
@@ -12,14 +13,14 @@ from mr_canopy.core.clusters import Clusters
 from mr_canopy.core.kmeans import settled_within, stepped
 from mr_canopy.core.measures import Measure, Untrusted, short_name
 from mr_canopy.core.points import like
-from mr_canopy.driver import assigning, sampling
-from mr_canopy.driver.assigning import ClusteringResult
+from mr_canopy.driver import assignment, sampling
+from mr_canopy.driver.assignment import ClusteringResult
 from mr_canopy.driver.options import Inputs, MeasureOptions, PathLike, command
-from mr_canopy.driver.session import Session, started
+from mr_canopy.driver.session import Input, Session, started
 from mr_canopy.errors import UsageError
 from mr_canopy.formats.layout import Layout
 from mr_canopy.formats.results.manifest import Manifest
-from mr_canopy.jobs.spill import spilled
+from mr_canopy.results.output import Output
 from mr_canopy.results.parts import CLUSTERED_POINTS
 from mr_canopy.storage import join
 
@@ -57,78 +58,84 @@ def kmeans(
     By default they are a hundredth of the usual length from a point to its centre, and 50.
     Clusters bring their own measure. Both methods give one result, so `method` changes nothing.
     """
-    assigning.is_sequential(method)
+    assignment.is_sequential(method)
     check_outlier_threshold(outlier_threshold)
     _check(clusters, k, max_iter, convergence_delta)
     with started(input, output, options) as session:
-        stored = session.load_clusters(clusters) if clusters and k is None else None
+        stored = session.store.clusters(clusters) if clusters and k is None else None
         chosen = measure_of_clusters(session, measure, stored and stored.manifest)
         if clusters and k:
             session.notice(f"-k picks its own seeds, so {clusters} is neither read nor changed.")
-        session.list_input()
-        with session.open_output(output, overwrite, assigning.part_names("clusters-0", clustering)):
-            layout = session.read(stored and stored.manifest).layout
-            chosen.check_dimensions(layout.dimensions)
+        listing, names = session.list_input(), assignment.part_names("clusters-0", clustering)
+        with session.replacing(output, names, overwrite) as result:
+            data = session.read(listing, stored and stored.manifest)
+            chosen.check_dimensions(data.layout.dimensions)
             if stored:
-                start = _spelled_as_input(stored.clusters, layout)
+                start = _spelled_as_input(stored.clusters, data.layout)
             else:
-                start = Clusters.at(sampling.pick_centers(session, chosen, k or 1, seed)[0])
-            current, iterations, delta, zero_vectors = _iterate(
-                session, chosen, start, convergence_delta, max_iter or MOST_ITERATIONS
+                start = Clusters.at(sampling.pick_centers(data, chosen, k or 1, seed)[0])
+            last = _iterate(
+                data, result, chosen, start, convergence_delta, max_iter or MOST_ITERATIONS
             )
-            final = f"clusters-{iterations}-final"
-            _write(session, final, current, chosen, delta)
-            assigner = Assigner(chosen, current.ids, current.centers, outlier_threshold)
-            rejected = assigning.write_points(session, assigner) if clustering else 0
-            assigning.notice_unplaced(session, zero_vectors, rejected, len(current))
-            if empty := int((current.counts == 0).sum()):
+            final = last.clusters
+            assigner = Assigner(chosen, final.ids, final.centers, outlier_threshold)
+            rejected = assignment.write_points(data, assigner).rejected if clustering else 0
+            assignment.notice_unplaced(data, last.zero_vectors, rejected, len(final))
+            if empty := int((final.counts == 0).sum()):
                 session.notice(
                     f"{empty:,} cluster(s) have no points; their centres stayed where they were."
                 )
-        return KMeansResult(
-            measure=chosen,
-            clusters=current,
-            clusters_folder=join(str(output), final),
-            points_folder=join(str(output), CLUSTERED_POINTS) if clustering else None,
-            zero_vectors=zero_vectors,
-            rejected=rejected,
-            iterations=iterations,
-            converged=all_converged(current),
-            convergence_delta=delta,
-            **session.outcome(output),
-        )
+    return KMeansResult(
+        measure=chosen,
+        clusters=final,
+        clusters_folder=join(str(output), f"clusters-{last.number}-final"),
+        points_folder=join(str(output), CLUSTERED_POINTS) if clustering else None,
+        zero_vectors=last.zero_vectors,
+        rejected=rejected,
+        iterations=last.number,
+        converged=all_converged(final),
+        convergence_delta=last.delta,
+        **data.outcome(output),
+    )
 
 
 def all_converged(clusters: Clusters) -> bool:
     return clusters.converged is not None and bool(clusters.converged.all())
 
 
+class _Iteration(NamedTuple):
+    number: int
+    clusters: Clusters
+    delta: float
+    zero_vectors: int
+
+
 def _iterate(
-    session: Session, measure: Measure, start: Clusters, given_delta: float | None, most: int
-) -> tuple[Clusters, int, float, int]:
-    """The last clusters, the iterations, the last delta and the number of zero vectors."""
-    current, dataset = replace(start, converged=np.zeros(len(start), dtype=bool)), session.dataset
-    done, delta, zero_vectors = 0, given_delta or 0.0, 0
-    while done < most and not all_converged(current):
-        if done == 1 and most > 4:
-            session.dataset = spilled(session.engine, dataset)
+    data: Input,
+    result: Output,
+    measure: Measure,
+    start: Clusters,
+    given_delta: float | None,
+    most: int,
+) -> _Iteration:
+    """Writes the clusters of every iteration, and gives the last."""
+    current = replace(start, converged=np.zeros(len(start), dtype=bool))
+    for done in itertools.count(1):
         assigner = Assigner(measure, current.ids, current.centers)
-        members, zero_vectors, _, cost = assigning.assign(session, assigner, writes=False)
-        moved = Clusters.of(members, len(current))
-        if given_delta is None:
-            delta = settled_within(measure, cost / max(moved.counts.sum(), 1))
-        _write(session, f"clusters-{done}", current, measure, delta)
-        current = stepped(measure, current, moved, delta)
-        done += 1
+        census = assignment.count_members(data, assigner, cached=most > 2)
+        members = Clusters.of(census.moments, len(current))
+        mean_cost = census.cost / max(members.counts.sum(), 1)
+        delta = settled_within(measure, mean_cost) if given_delta is None else given_delta
+        how = {"algorithm": "kmeans", "convergenceDelta": delta}
+        manifest = Manifest.of(measure, current, data.layout, {}, **how)
+        result.write_clusters(f"clusters-{done - 1}", current, manifest)
+        current = stepped(measure, current, members, delta)
         settled = np.count_nonzero(np.asarray(current.converged))
         log.info("Iteration %d: %d of %d clusters have converged", done, settled, len(current))
-    session.dataset = dataset
-    return current, done, delta, zero_vectors
-
-
-def _write(session: Session, name: str, clusters: Clusters, measure: Measure, delta: float) -> None:
-    manifest = session.manifest(measure, {}, algorithm="kmeans", convergenceDelta=delta)
-    session.write_clusters(name, clusters, manifest)
+        if done == most or all_converged(current):
+            break
+    result.write_clusters(f"clusters-{done}-final", current, manifest)
+    return _Iteration(done, current, delta, census.zero_vectors)
 
 
 def _spelled_as_input(clusters: Clusters, layout: Layout) -> Clusters:
@@ -149,7 +156,7 @@ def measure_of_clusters(
         outcome = "gives way to" if isinstance(stored, Untrusted) else "overrides"
         session.notice(f"The clusters were made with {stored} distance, which {outcome} {name}.")
     if isinstance(stored, Untrusted):
-        return session.measure(named or stored)
+        return session.measure(named, stored)
     return session.measure(None if stored else named, stored)
 
 

@@ -1,4 +1,4 @@
-"""The keyword arguments that commands share, and the engine that they call for."""
+"""The keyword arguments that commands share, and the site that they call for."""
 
 import os
 from collections.abc import Callable, Mapping, Sequence
@@ -7,14 +7,14 @@ from functools import wraps
 from typing import ParamSpec, Protocol, TypeVar
 
 import numpy as np
-from mrjob.job import MRJob
 
 from mr_canopy.errors import UsageError
+from mr_canopy.execution.mrjob_hooks import parsed
+from mr_canopy.execution.site import Site
 from mr_canopy.formats.options import ReadArguments
-from mr_canopy.jobs.stored_measure import Numbers
-from mr_canopy.runners.engine import Engine
+from mr_canopy.inputs.measures import Numbers
 from mr_canopy.storage import is_remote
-from mr_canopy.storage.base import normalised
+from mr_canopy.storage.interface import normalised
 
 PathLike = str | os.PathLike[str]
 Inputs = PathLike | Sequence[PathLike]
@@ -77,28 +77,18 @@ def one_of(subject: str, value: str, *choices: str) -> str:
     return value.lower()
 
 
-def engine_for(paths: Sequence[PathLike], options: Options) -> Engine:
-    jobconf, launch = options.get("jobconf") or {}, _parsed_by_mrjob(options)
-    places = map(normalised, paths)
-    on_hadoop = any(is_remote(place) and not place.startswith("s3://") for place in places)
-    alias = options.get("runner") or launch.options.runner or ("hadoop" if on_hadoop else "local")
+def site_for(paths: Sequence[PathLike], options: Options) -> Site:
+    jobconf, archive = options.get("jobconf") or {}, options.get("env_archive")
+    arguments = [f"--jobconf={key}={value}" for key, value in jobconf.items()]
+    if conf_path := options.get("conf_path"):
+        arguments.append(f"--conf-path={os.fspath(conf_path)}")
     split_size = options.get("split_size")
     for key in _SPLIT_SIZE_KEYS:
         if split_size is None and str(jobconf.get(key)).isdecimal():
             split_size = int(jobconf[key])
-    archive = options.get("env_archive")
-    return Engine(alias, launch, split_size, normalised(archive) if archive else None)
-
-
-def _parsed_by_mrjob(options: Options) -> MRJob:
-    settings = (options.get("jobconf") or {}).items()
-    arguments = [f"--jobconf={key}={value}" for key, value in settings]
-    if conf_path := options.get("conf_path"):
-        arguments.append(f"--conf-path={os.fspath(conf_path)}")
-    try:
-        launch = MRJob([*arguments, *options.get("mrjob_args", ())])
-    except ValueError as error:
-        raise UsageError(f"among mrjob's options, after --: {error}") from None
-    if launch.options.args or launch.options.output_dir:
-        raise UsageError("paths go with -i and -o, not among mrjob's options after --")
-    return launch
+    launch = parsed([*arguments, *options.get("mrjob_args", ())])
+    launch.options.runner = options.get("runner") or launch.options.runner
+    places = map(normalised, paths)
+    on_hadoop = any(is_remote(place) and not place.startswith("s3://") for place in places)
+    default = "hadoop" if on_hadoop else "local"
+    return Site(default, launch, split_size, normalised(archive) if archive else None)

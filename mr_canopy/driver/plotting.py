@@ -23,5 +23,5 @@ def prepare(path: PathLike) -> ModuleType:
 
 
 def save(session: Session, figure: Any, path: PathLike) -> None:
-    with session.single_file(path) as draft:
+    with session.store.single_file(path) as draft:
         figure.savefig(draft, dpi=130)

@@ -1,26 +1,28 @@
 """What the driver decides from a sample: thresholds, k centres, and whether a T2 is doomed."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from mr_canopy.core import coverage, selection
+from mr_canopy.core.canopy import CanopySettings
 from mr_canopy.core.limits import too_small
 from mr_canopy.core.measures import Measure
 from mr_canopy.core.points import Floats, Points, stack, stored_values, to_dense, values_per_row
-from mr_canopy.core.sampling import SAMPLE_ROWS, SAMPLE_VALUES, Sample, Sampler
+from mr_canopy.core.sampling import SAMPLE_ROWS, SAMPLE_VALUES, Sample
 from mr_canopy.core.search import Search
 from mr_canopy.core.thresholds import smallest_threshold
-from mr_canopy.driver.session import Session
+from mr_canopy.driver.session import Input
 from mr_canopy.errors import DataError, TooManyCanopiesError, UsageError
-from mr_canopy.jobs.centroid import CanopySettings
-from mr_canopy.jobs.sample import SampleJob, SampleSettings
+from mr_canopy.passes.sample import DrawSample
 
 MAX_K = 20_000
 _ROWS_PER_CENTER = 20
 _FEWEST_ROWS, _MOST_ROWS = 5_000, 100_000
 
 
-def draw(session: Session, measure: Measure, seed: int = 0, rows: int = SAMPLE_ROWS) -> Sample:
-    sample = _sampled(session, _settings(session, measure, seed, rows))
+def draw(data: Input, measure: Measure, seed: int = 0, rows: int = SAMPLE_ROWS) -> Sample:
+    sample = _sampled(data, _drawing(data, measure, seed, rows))
     if len(sample) == 0:
         raise DataError(
             f"every point is a zero vector, which has no {measure} distance to anything"
@@ -33,15 +35,16 @@ def check_k(k: int) -> None:
         raise UsageError(f"-k must be from 1 to {MAX_K:,}, not {k}")
 
 
-def pick_centers(session: Session, measure: Measure, k: int, seed: int = 0) -> tuple[Points, float]:
+def pick_centers(data: Input, measure: Measure, k: int, seed: int = 0) -> tuple[Points, float]:
     """Exactly `k` centres, and the mean of the points' squared lengths to them."""
     rows = max(SAMPLE_ROWS, min(_ROWS_PER_CENTER * k, _MOST_ROWS))
-    sample = draw(session, measure, seed, rows)
+    sample = draw(data, measure, seed, rows)
     points, weights = _filled(sample.points), sample.counts / sample.share
 
     def strays(centers: Points, distance: float) -> Sample:
-        settings = _settings(session, measure, seed, rows)._replace(beyond=(centers, distance))
-        return _sampled(session, settings)
+        return _sampled(
+            data, replace(_drawing(data, measure, seed, rows), beyond=(centers, distance))
+        )
 
     floor, extra = smallest_threshold(measure), sample
     while (apart := coverage.count_seeds(measure, points, floor, k)) < k:
@@ -63,9 +66,9 @@ def pick_centers(session: Session, measure: Measure, k: int, seed: int = 0) -> t
     return chosen.centers, float(chosen.cost / weights.sum())
 
 
-def refuse_if_doomed(session: Session, settings: CanopySettings) -> None:
+def refuse_if_doomed(data: Input, settings: CanopySettings) -> None:
     """Unlike the start of a split, a sample from all the input cannot be fooled by its order."""
-    sample = draw(session, settings.measure)
+    sample = draw(data, settings.measure)
     t2 = max(settings.thresholds.t2, settings.merge_thresholds.t2)
     expected = coverage.Cover.of(settings.measure, sample, t2).level(sample).canopies
     most = settings.limit.count(values_per_row(sample.points))
@@ -75,25 +78,25 @@ def refuse_if_doomed(session: Session, settings: CanopySettings) -> None:
             f"more than the limit of {most:,}: {too_small(t2)}"
         )
     if expected > most / 4:
-        session.notice(
+        data.notice(
             f"A sample points to about {expected:,} canopies, so this run will be slow. "
             "If that is not what you want, stop it and raise T2."
         )
 
 
-def _sampled(session: Session, settings: SampleSettings) -> Sample:
-    sample = session.run(SampleJob, settings).summary
-    if Sampler(sample.points, settings.rows, settings.values).is_whole(sample):
+def _sampled(data: Input, work: DrawSample) -> Sample:
+    sample = data.run(work).summary
+    if work.sampler().is_whole(sample):
         return sample
-    return session.run(SampleJob, settings._replace(is_thrifty=False)).summary
+    return data.run(replace(work, is_thrifty=False)).summary
 
 
-def _settings(session: Session, measure: Measure, seed: int, rows: int) -> SampleSettings:
+def _drawing(data: Input, measure: Measure, seed: int, rows: int) -> DrawSample:
     """Wide points get more room than usual, so that enough of them fit."""
-    layout, values = session.dataset.layout, SAMPLE_VALUES * rows // SAMPLE_ROWS
+    layout, values = data.layout, SAMPLE_VALUES * rows // SAMPLE_ROWS
     if not layout.sparse:
         values = max(values, min(_FEWEST_ROWS * layout.dimensions, 4 * SAMPLE_VALUES))
-    return SampleSettings(measure, rows, seed, values)
+    return DrawSample(measure, layout.no_points(), rows, values, seed)
 
 
 def _widened(points: Points, weights: Floats, extra: Sample) -> tuple[Points, Floats]:

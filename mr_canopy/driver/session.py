@@ -1,200 +1,132 @@
-"""What one command holds while it runs: an engine, its input, and its output in the making."""
+"""What one command holds while it runs: a site, its input, and its output in the making."""
 
 import logging
 import os
-import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from pathlib import Path
+from functools import cached_property
 from typing import Any
 
-from mr_canopy.core.clusters import Clusters
 from mr_canopy.core.measures import Measure
-from mr_canopy.driver.options import Inputs, MeasureOptions, Options, PathLike, engine_for
-from mr_canopy.errors import DataError, UsageError
+from mr_canopy.driver.options import Inputs, MeasureOptions, Options, PathLike, site_for
+from mr_canopy.errors import DataError
+from mr_canopy.execution.choice import executor_for
+from mr_canopy.execution.executor import Executor
+from mr_canopy.execution.intake import opened
+from mr_canopy.execution.site import Site
 from mr_canopy.formats.options import ReadArguments, ReadOptions
-from mr_canopy.formats.results.cluster_records import cluster_records
-from mr_canopy.formats.results.manifest import MANIFEST_NAME, Manifest
-from mr_canopy.formats.splits import InputFile
+from mr_canopy.formats.results.manifest import Manifest
+from mr_canopy.inputs.dataset import Dataset
 from mr_canopy.inputs.listing import Listing, list_input
-from mr_canopy.jobs import running
-from mr_canopy.jobs.base import Job, Settings, Summary
-from mr_canopy.jobs.stored_clusters import StoredClusters, load_clusters
-from mr_canopy.jobs.stored_measure import load_measure
-from mr_canopy.jobs.survey import survey
-from mr_canopy.results.output import Output, replacing
-from mr_canopy.runners.engine import Engine
-from mr_canopy.runners.plan import POINTS, SKIPPED, WEIGHTED, Cut, Dataset, Report, Tally
-from mr_canopy.storage import Storage, is_remote, join
-from mr_canopy.storage.base import normalised
+from mr_canopy.inputs.measures import PARAMETERS, load_measure
+from mr_canopy.inputs.tally import POINTS, SKIPPED, WEIGHTED, Tally
+from mr_canopy.passes.task import Pass, Report, Summary
+from mr_canopy.results.output import Output
 
 log = logging.getLogger(__name__)
-_MEASURE_PARAMETERS = ("exponent", "weights", "inverse_covariance")
 
 
 class Session:
-    """Use `started`. Then `list_input`, `open_output` and `read`, in that order, before any job."""
+    """Use `started`. List the input before `replacing` a result, so that the input is spared."""
 
-    dataset: Dataset
-    output: Output
-
-    def __init__(self, engine: Engine, inputs: list[str], options: Mapping[str, Any]) -> None:
-        self.engine, self.inputs = engine, inputs
+    def __init__(self, site: Site, inputs: list[str], options: Mapping[str, Any]) -> None:
+        self.site, self.store, self.inputs = site, site.store, inputs
         self.notices: list[str] = []
+        self.output: Output | None = None
         reading = options.keys() & ReadArguments.__annotations__
         self._read_options = ReadOptions(**{name: options[name] for name in reading})
-        self._parameters = {name: options.get(name) for name in _MEASURE_PARAMETERS}
-        self._listing = Listing()
-        self._input: Dataset | None = None
-        self._tally: Tally | None = None
-        values = self._parameters.values()
-        self._side_inputs = [normalised(v) for v in values if isinstance(v, str | os.PathLike)]
+        self._parameters = {name: options.get(name) for name in PARAMETERS}
 
-    def notice(self, message: str) -> None:
-        self.notices.append(message)
-        log.warning("%s", message)
+    def notice(self, *messages: str) -> None:
+        for message in messages:
+            self.notices.append(message)
+            log.warning("%s", message)
 
-    def measure(self, name: str | Measure | None, stored: Measure | None = None) -> Measure:
-        """The measure that the user named, else the one stored with clusters, else the default."""
-        is_unchanged = all(value is None for value in self._parameters.values())
-        if stored and name is None and is_unchanged:
-            measure = stored
-        else:
-            name = name or (stored.name if stored else None)
-            measure = load_measure(self.engine.storages, name, **self._parameters)
-        self.engine.user_modules += measure.modules()
+    def measure(self, named: str | Measure | None, stored: Measure | None = None) -> Measure:
+        measure = load_measure(self.store, named, stored, **self._parameters)
+        self.site.user_code += measure.user_code()
         return measure
 
-    def load_clusters(self, path: PathLike) -> StoredClusters:
-        stored = load_clusters(
-            self.engine.storages, os.fspath(path), self.engine.new_local_folder()
-        )
-        self.also_reads(stored.folder)
-        return stored
-
-    def also_reads(self, path: PathLike) -> None:
-        self._side_inputs.append(normalised(path))
-
-    def list_input(
-        self, paths: Sequence[str] | None = None, documents: bool = False
-    ) -> list[InputFile]:
-        paths, engine = self.inputs if paths is None else paths, self.engine
-        self._listing = list_input(engine.storages, paths, engine.scratch, documents)
-        self._side_inputs += self._listing.beside
-        for notice in self._listing.notices:
-            self.notice(notice)
-        return self._listing.files
+    def list_input(self, paths: Sequence[str] | None = None, documents: bool = False) -> Listing:
+        listing = list_input(self.store, self.inputs if paths is None else paths, documents)
+        self.notice(*listing.notices)
+        return listing
 
     @contextmanager
-    def open_output(
-        self, folder: PathLike, overwrite: bool, names: Sequence[str]
-    ) -> Iterator[None]:
-        folder = normalised(folder)
-        if not folder or folder == "-":
-            raise UsageError("the output must be a folder")
-        storage = self.engine.storages(folder)
-        place = folder if is_remote(folder) else str(Path(folder).absolute())
-        inputs, scratch = self._inputs_on(storage), self.engine.scratch
-        with replacing(storage, place, names, inputs, scratch, overwrite) as self.output:
-            self.engine.work_in(self.output.work)
-            yield
+    def replacing(
+        self, folder: PathLike, names: Sequence[str], overwrite: bool
+    ) -> Iterator[Output]:
+        with self.store.replacing(folder, names, overwrite) as self.output:
+            yield self.output
 
-    @contextmanager
-    def single_file(self, place: PathLike) -> Iterator[Path]:
-        """A draft that replaces the file at `place` once it is complete."""
-        path = normalised(place)
-        storage = self.engine.storages(path)
-        target = join(storage.resolved(path), "")
-        for source in self._inputs_on(storage):
-            if target.startswith(join(storage.resolved(source), "")):
-                raise UsageError(f"writing {path} would change the input {source}")
-        with storage.replacement(path, self.engine.new_local_folder()) as draft:
-            yield draft
-
-    def read(self, manifest: Manifest | None = None, **options: Any) -> Dataset:
+    def read(self, listing: Listing, manifest: Manifest | None = None, **options: Any) -> "Input":
         """Recognise the input, whose points are to meet the clusters of `manifest`, if given."""
         chosen = replace(self._read_options, **options)
         chosen = manifest.read_options(chosen) if manifest else chosen
-        self.dataset = survey(self.engine, self._listing.files, self._listing.roots, chosen)
-        self._input, self._tally = self.dataset, None
-        log.info("Input: %s", self.dataset.layout.describe())
-        for notice in self.dataset.layout.notices:
-            self.notice(notice)
-        return self.dataset
+        dataset = opened(self.executor, listing, chosen)
+        log.info("Input: %s", dataset.layout.describe())
+        self.notice(*dataset.layout.notices)
+        return Input(self, dataset)
+
+    @cached_property
+    def executor(self) -> Executor:
+        return executor_for(self.site, self.output.work if self.output else None)
+
+
+class Input:
+    """A command's input, ready for passes. All of them must find the same rows in it."""
+
+    def __init__(self, session: Session, dataset: Dataset) -> None:
+        self.dataset, self.layout, self.notice = dataset, dataset.layout, session.notice
+        self._session = session
+        self._tally: Tally | None = None
+        self._cache: Dataset | None = None
+
+    @property
+    def points(self) -> int:
+        return self._tally.counts[POINTS] if self._tally else 0
 
     def run(
-        self,
-        job: type[Job[Settings, Summary]],
-        settings: Settings,
-        records: str | None = None,
-        cut: Cut | None = None,
+        self, work: Pass[Summary], records: str | None = None, cached: bool = False
     ) -> Report[Summary]:
-        """The job's report. `records` names the part of the result that its mappers write."""
-        with self.folder_for_tasks(records) as target:
-            report = running.summarise(self.engine, job, settings, self.dataset, target, cut)
-        if self._tally is None:
-            self._tally = report.tally
-            self._check(report.tally)
-        elif self.dataset is self._input:
+        """`records` names the part of the result that the pass writes.
+
+        A pass that is `cached` reads the blocks that the first such pass kept, if it could.
+        """
+        executor, output = self._session.executor, self._session.output
+        destination = output.destination(records) if output and records is not None else None
+        if cached and self._cache:
+            return executor.run(work, self._cache, destination)
+        report = executor.run(work, self.dataset, destination, caches=cached)
+        self._cache = report.cache or self._cache
+        if self._tally:
             self._tally.check_agrees_with(report.tally)
-        return report
-
-    @contextmanager
-    def folder_for_tasks(self, name: str | None) -> Iterator[str | None]:
-        """Where tasks can write a part of the result: in place if they reach it."""
-        if name is None:
-            yield None
-        elif name and self.engine.reaches(self.output.new):
-            self.output.written.add(name)
-            yield join(self.output.new, name)
         else:
-            target = self.engine.new_path()
-            yield target
-            self._collect(target, self.output.local / name)
-
-    def write_clusters(self, name: str, clusters: Clusters, manifest: Manifest) -> None:
-        folder = self.output.local / name
-        folder.mkdir()
-        with (folder / "part-00000").open("wb") as file:
-            file.writelines(cluster_records(clusters))
-        (folder / MANIFEST_NAME).write_bytes(manifest.encode(self.output.sources))
-
-    def manifest(self, measure: Measure, thresholds: dict[str, float], **settings: Any) -> Manifest:
-        return Manifest.of(measure, self.dataset.layout, thresholds, **settings)
+            self._tally = self._checked(report.tally)
+        return report
 
     def outcome(self, output: PathLike | None = None) -> dict[str, Any]:
         """The fields of `Result`."""
-        counts = (self._tally or Tally()).counts
-        place = None if output is None else os.fspath(output)
         return {
-            "output": place,
-            "files": len(self._input.files) if self._input else 0,
-            "points": counts[POINTS],
-            "skipped": counts[SKIPPED],
-            "notices": self.notices,
+            "output": None if output is None else os.fspath(output),
+            "files": len(self.dataset.files),
+            "points": self.points,
+            "skipped": self._tally.counts[SKIPPED] if self._tally else 0,
+            "notices": self._session.notices,
         }
 
-    def _inputs_on(self, storage: Storage) -> list[str]:
-        paths = (*self._side_inputs, *(file.path for file in self._listing.files))
-        return [path for path in paths if self.engine.storages(path) is storage]
-
-    def _check(self, tally: Tally) -> None:
+    def _checked(self, tally: Tally) -> Tally:
         skipped, weighted = tally.counts[SKIPPED], tally.counts[WEIGHTED]
-        examples = "".join(f"\n  {error.describe()}" for error in tally.examples)
+        examples = "".join(f"\n  {record}" for record in tally.examples)
         if not tally.counts[POINTS]:
             cause = f"all {skipped:,} records are bad:{examples}" if skipped else "it is empty"
             raise DataError(f"there are no points in the input: {cause}")
         if skipped:
             self.notice(f"Skipped {skipped:,} bad record(s), such as:{examples}")
-        if weighted and not self.dataset.layout.options.for_density:
+        if weighted and not self.layout.options.uses_weights:
             self.notice(f"{weighted:,} row(s) have weights, which only `density` uses.")
-
-    def _collect(self, source: str, folder: Path) -> None:
-        parts = [entry.path for entry in self.engine.storages(source).visible_files(source) or ()]
-        folder.mkdir(exist_ok=True)
-        for path, copy in zip(parts, self.engine.fetch(parts), strict=True):
-            shutil.move(copy, folder / path.rpartition("/")[2])
+        return tally
 
 
 @contextmanager
@@ -202,5 +134,5 @@ def started(inputs: Inputs, output: PathLike | None, options: Options) -> Iterat
     if unknown := options.keys() - MeasureOptions.__annotations__.keys():
         raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
     paths = [inputs] if isinstance(inputs, str | os.PathLike) else inputs
-    with engine_for([*paths, output or ""], options) as engine:
-        yield Session(engine, [os.fspath(path) for path in paths], options)
+    with site_for([*paths, output or ""], options) as site:
+        yield Session(site, [os.fspath(path) for path in paths], options)

@@ -37,12 +37,10 @@ def suggest(
     pictures = plot and plotting.prepare(plot)
     with started(input, None, options) as session:
         chosen = session.measure(measure)
-        session.list_input()
-        chosen.check_dimensions(session.read().layout.dimensions)
-        sample = sampling.draw(session, chosen, seed, max(SAMPLE_ROWS, 5 * (k or 0)))
+        data = session.read(session.list_input())
+        chosen.check_dimensions(data.layout.dimensions)
+        sample = sampling.draw(data, chosen, seed, max(SAMPLE_ROWS, 5 * (k or 0)))
         found = suggestion.suggest(chosen, sample, k)
         if pictures and plot:
             plotting.save(session, pictures.threshold_curve(found, chosen), plot)
-        return SuggestResult(
-            measure=chosen, sampled=len(sample), **vars(found), **session.outcome()
-        )
+        return SuggestResult(measure=chosen, sampled=len(sample), **vars(found), **data.outcome())

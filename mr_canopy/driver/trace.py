@@ -4,19 +4,17 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from mr_canopy.core.canopy import CanopyPass
+from mr_canopy.core.canopy import CanopyPass, CanopySettings
 from mr_canopy.core.limits import CanopyLimit
 from mr_canopy.core.measures import Measure
 from mr_canopy.core.points import Points, is_sparse, squares
 from mr_canopy.core.seeds import Seeds
 from mr_canopy.core.thresholds import Thresholds
 from mr_canopy.driver.options import TextSink
-from mr_canopy.driver.session import Session
 from mr_canopy.errors import UsageError
 from mr_canopy.formats.splits import Split
-from mr_canopy.jobs.centroid import CanopySettings
-from mr_canopy.jobs.reading import TaskInput
-from mr_canopy.runners.plan import splits_of
+from mr_canopy.inputs.dataset import Dataset
+from mr_canopy.inputs.reading import Reader
 
 MAX_POINTS = 2_000
 _MAX_BYTES = 16 << 20
@@ -26,13 +24,12 @@ _MOST_VALUES = 12
 NamedPoints = list[tuple[str | None, Points]]
 
 
-def traced_points(session: Session) -> dict[Split, NamedPoints]:
-    dataset = session.dataset
-    splits = splits_of(dataset, dataset.files, session.engine.split_size)
+def traced_points(dataset: Dataset) -> dict[Split, NamedPoints]:
+    reader = Reader(dataset.layout, dataset.splits())
     parts: dict[Split, NamedPoints] = {}
-    for reader in TaskInput(dataset.layout).stored(splits) if dataset.size <= _MAX_BYTES else ():
-        part = parts[reader.split] = []
-        for block in reader.map(lambda block: block):
+    for split in reader.splits() if dataset.size <= _MAX_BYTES else ():
+        part = parts[split] = []
+        for block in reader.map_split(split, lambda block: block):
             if sum(map(len, parts.values())) + len(block) > MAX_POINTS:
                 raise _too_large()
             part += zip(block.names or [None] * len(block), _rows(block.points), strict=True)
@@ -71,13 +68,13 @@ def _trace_pass(
     if not points:
         return []
     seeds = Seeds(measure, thresholds, CanopyLimit())
-    canopy_pass = CanopyPass(seeds, points[0][1])
+    canopy_pass = CanopyPass(seeds)
     for number, (name, point) in enumerate(points):
         out.write(f"point {number}{'' if name is None else f' {name!r}'} {_shown(point)}\n")
         if not measure.measurable(point)[0]:
             out.write("  is a zero vector, and joins no canopy\n")
             continue
-        known, before = len(seeds), canopy_pass.moments.counts(len(seeds)).copy()
+        known, before = len(seeds), canopy_pass.canopies().counts
         if seeds.search:
             distances = seeds.search.between(
                 point, np.zeros(known, dtype=np.int64), np.arange(known)

@@ -37,6 +37,7 @@ class Block:
     labels: dict[str, Sequence[str]] = field(default_factory=dict)  # a table's other columns
     weights: Floats | None = None
     spellings: Sequence[bytes] | None = None  # each vector's own JSON, less its outer brackets
+    terms: list[str] | None = None  # what the columns count, if the points are counts of terms
     records: int = 0  # how many lines or records of input this stands for
     faults: list[Fault] = field(default_factory=list)
 

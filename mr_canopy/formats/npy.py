@@ -75,7 +75,7 @@ class Npy(Layout):
     def decode(self, chunk: NDArray[Any]) -> Block:
         with np.errstate(invalid="ignore", over="ignore"):
             block = Block(chunk.astype(float))
-        return block.without_unusable_values(self.options.for_density)
+        return block.without_unusable_values(self.options.allows_missing)
 
 
 def _read_header(file: IO[bytes]) -> _Header:

@@ -65,7 +65,9 @@ class ReadOptions:
     known_dimensions: int | None = None
     remembered: Mapping[str, Any] = field(default_factory=dict)  # to be used where they fit
     cluster_column: str | None = None
-    for_density: bool = False  # allows missing values and nominal columns
+    allows_missing: bool = False  # as NaN
+    allows_categories: bool = False  # columns of text may be among those that are asked for
+    uses_weights: bool = False
     nominal_columns: Sequence[str] | None = None  # as a stored density model has them
     documents: bool = False
     clustered: bool = False  # the input is `clusteredPoints`

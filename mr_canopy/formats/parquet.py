@@ -77,7 +77,7 @@ class Parquet(Layout):
             )
             if self._roles.id is not None:
                 block.names = _texts(chunk[self._table[self._roles.id].name], None)
-        return block.without_unusable_values(self.options.for_density, causes)
+        return block.without_unusable_values(self.options.allows_missing, causes)
 
     def _choose_columns(self, schema: Any) -> None:
         options = self.options

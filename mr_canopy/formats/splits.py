@@ -31,18 +31,19 @@ class Split(NamedTuple):
     file: InputFile
     start: int = 0
     stop: int | None = None  # None for the end of the file
+    place: str = ""  # text that sorts as the splits stand in the input
 
     @property
     def size(self) -> int:
         return (self.file.size if self.stop is None else self.stop) - self.start
 
 
-def cut(file: InputFile, size: int) -> Iterator[Split]:
+def cut(file: InputFile, size: float) -> Iterator[Split]:
     """The splits that Hadoop's FileInputFormat makes."""
     start = 0
     while not file.is_compressed and (file.size - start) / size > _SLACK:
-        yield Split(file, start, start + size)
-        start += size
+        yield Split(file, start, start + int(size))
+        start += int(size)
     yield Split(file, start)
 
 

@@ -48,7 +48,7 @@ class JsonVectors(LineLayout):
         if fields and self._field not in fields:
             raise RecordError(f"there is no field {self._field or 'vector'!r}")
         vector = self._vector_of(value)
-        values, indices = checked_vector(vector, self.dimensions, self.options.for_density)
+        values, indices = checked_vector(vector, self.dimensions, self.options.allows_missing)
         labels = [as_name(fields.get(column)) or "" for column in self.label_columns]
         return Row(values, indices, as_name(fields.get(self._id_field, key)), labels)
 

@@ -13,11 +13,11 @@ from typing import IO, NamedTuple
 from mr_canopy.errors import UsageError
 from mr_canopy.formats.splits import InputFile
 from mr_canopy.formats.tables.columns import listed
-from mr_canopy.results.output import finish_interrupted_swap
 from mr_canopy.results.parts import PART_NAME, VECTORS, kind_of, recognised
-from mr_canopy.storage import Entry, Storage, Storages, is_remote, join
-from mr_canopy.storage.base import normalised
+from mr_canopy.results.store import Store
+from mr_canopy.storage import Entry, Storage, is_remote, join
 from mr_canopy.storage.hadoop import escaped
+from mr_canopy.storage.interface import normalised
 
 _GLOB_MARK = re.compile(r"[*?\[{]")
 # What compressors and editors add to a file's name, and what file managers add to its stem.
@@ -42,20 +42,19 @@ class _Match(NamedTuple):
 
 
 def list_input(
-    storages: Storages,
+    store: Store,
     paths: Sequence[str],
-    scratch: Path,
     documents: bool = False,
     stdin: IO[bytes] | None = None,
 ) -> Listing:
     listing = Listing()
     for path in map(normalised, paths):
         if path == "-" or _is_pipe(path):
-            listing.files.append(_spooled(path, stdin, Path(tempfile.mkdtemp(dir=scratch))))
+            listing.files.append(_spooled(path, stdin, Path(tempfile.mkdtemp(dir=store.scratch))))
             continue
-        storage = storages(path)
+        storage = store.storages(path)
         if not is_remote(path) or PART_NAME.search(path):
-            finish_interrupted_swap(storage, path)
+            store.locate(path)
         for match in _matches(storage, path):
             root, folder, entries = _without_results(storage, match, documents, listing)
             listing.roots.append(root)
@@ -65,6 +64,7 @@ def list_input(
     _refuse_copies(listing.files)
     if len(listing.files) != found or not all(listing.roots):
         listing.roots = []
+    store.spare([*listing.beside, *(file.path for file in listing.files)])
     return listing
 
 

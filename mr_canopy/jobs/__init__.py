@@ -1,1 +1,1 @@
-"""Thin mrjob jobs: each decodes, calls the core and encodes."""
+"""The two mrjob jobs, which play Mahout's CanopyMapper, CanopyReducer and clustering mapper."""

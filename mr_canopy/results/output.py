@@ -14,8 +14,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache, partial
 from pathlib import Path
+from typing import NamedTuple
 
+from mr_canopy.core.clusters import Clusters
 from mr_canopy.errors import CanopyError, UsageError
+from mr_canopy.formats.results.cluster_records import cluster_records
+from mr_canopy.formats.results.manifest import MANIFEST_NAME, Manifest
 from mr_canopy.results.parts import PART_NAME, Part, recognised, replaced_by
 from mr_canopy.storage import Entry, Storage, is_remote, join
 
@@ -23,6 +27,13 @@ log = logging.getLogger(__name__)
 
 _WORK, _JOURNAL, _LOCK = "_mr_canopy", "swap", "lock"
 _RUN = re.compile("run-[0-9a-f]{12}")
+
+
+class Destination(NamedTuple):
+    """Two places for a folder of records. Either will do."""
+
+    in_place: str  # on the output's own file system
+    here: Path  # on this machine
 
 
 class Output:
@@ -35,7 +46,19 @@ class Output:
         self.work = join(folder, _WORK, self._run)
         self.new = join(self.work, "new")
         self.local = scratch / self._run / "new" if is_remote(folder) else Path(self.new)
-        self.written: set[str] = set()  # the names that jobs wrote straight into `new`
+        self.written: set[str] = set()  # the names that tasks wrote
+
+    def write_clusters(self, name: str, clusters: Clusters, manifest: Manifest) -> None:
+        folder = self.local / name
+        folder.mkdir()
+        with (folder / "part-00000").open("wb") as file:
+            file.writelines(cluster_records(clusters))
+        (folder / MANIFEST_NAME).write_bytes(manifest.encode(self.sources))
+
+    def destination(self, name: str) -> Destination:
+        """For the part of this name, which tasks are to write. With none, for the folder itself."""
+        self.written.update(filter(None, [name]))
+        return Destination(join(self.new, name).removesuffix("/"), self.local / name)
 
     def commit(self) -> None:
         storage, work = self._storage, join(self.folder, _WORK)

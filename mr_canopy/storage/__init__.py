@@ -3,11 +3,14 @@
 Imports only the standard library, so that a task can still report that numpy is missing.
 """
 
-from collections.abc import Mapping
+import os
+from collections.abc import Mapping, Sequence
+from itertools import groupby
+from pathlib import Path
 from typing import Any
 
-from mr_canopy.storage.base import Entry, Storage, is_remote, join
 from mr_canopy.storage.hadoop import HadoopStorage
+from mr_canopy.storage.interface import Entry, Storage, is_remote, join
 from mr_canopy.storage.local import LocalStorage
 from mr_canopy.storage.s3 import S3Storage
 
@@ -26,3 +29,11 @@ class Storages:
         if not is_remote(path):
             return self.local
         return self.s3 if path.startswith("s3://") else self.hadoop
+
+    def fetch(self, paths: Sequence[str], scratch: Path) -> list[Path]:
+        """These files on this machine: themselves, or copies below `scratch`."""
+        return [
+            copy
+            for storage, run in groupby(paths, self)
+            for copy in storage.fetch(list(run), scratch / os.urandom(6).hex())
+        ]

@@ -8,14 +8,14 @@ import shutil
 import subprocess
 import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 from urllib.parse import quote
 
 from mr_canopy.errors import UsageError
-from mr_canopy.storage.base import HEAD_BYTES, Entry, Storage, StorageError, is_hidden
+from mr_canopy.storage.interface import HEAD_BYTES, Entry, Storage, StorageError, is_hidden
 
 _GLOB_MARKS = re.compile(r"[\\*?\[\]{}]")
 _LISTING = re.compile(r"([-d])\S+ +\S+ +.*? (\d+) \d{4}-\d\d-\d\d \d\d:\d\d (.+)")
@@ -74,9 +74,16 @@ class HadoopStorage(Storage):
         found |= zip(large, super().heads(large), strict=True)
         return [found[file] for file in files]
 
+    def open(self, path: str) -> AbstractContextManager[IO[bytes]]:
+        return self._cat(escaped(path))
+
+    def lines_of(self, folder: str, pattern: str) -> Iterator[bytes]:
+        with suppress(FileNotFoundError), self._cat(f"{escaped(folder)}/{pattern}") as file:
+            yield from file
+
     @contextmanager
-    def open(self, path: str) -> Iterator[IO[bytes]]:
-        command, env = [*self.command, "fs", "-cat", escaped(path)], java_environment()
+    def _cat(self, pattern: str) -> Iterator[IO[bytes]]:
+        command, env = [*self.command, "fs", "-cat", pattern], java_environment()
         with (
             tempfile.TemporaryFile() as complaints,
             subprocess.Popen(
@@ -108,7 +115,14 @@ class HadoopStorage(Storage):
         return copies
 
     def write(self, path: str, content: bytes) -> None:
-        self._run("-put", "-", path, content=content)
+        self._run("-put", "-", path, input=content)
+
+    def put(self, source: Path, path: str) -> None:
+        with source.open("rb") as file:  # only from standard input does it create the folder
+            self._run("-put", "-f", "-", path, stdin=file)
+
+    def make_folder(self, folder: str) -> None:
+        self._run("-mkdir", "-p", folder)
 
     def upload(self, source: Path, folder: str) -> None:
         self._run("-put", "-f", quote(str(source)), escaped(folder))
@@ -156,17 +170,15 @@ class HadoopStorage(Storage):
             for kind, size, place in (row.groups() for row in map(_LISTING.fullmatch, lines) if row)
         ], not done.returncode
 
-    def _run(self, *arguments: str, content: bytes = b"") -> bytes:
-        done = self._attempt(*arguments, content=content)
+    def _run(self, *arguments: str, **given: Any) -> bytes:
+        done = self._attempt(*arguments, **given)
         if done.returncode:
             raise _failure(done.stderr)
         return done.stdout
 
-    def _attempt(self, *arguments: str, content: bytes = b"") -> subprocess.CompletedProcess[bytes]:
-        command = [*self.command, "fs", *arguments]
-        return subprocess.run(
-            command, input=content, capture_output=True, env=java_environment(), check=False
-        )
+    def _attempt(self, *arguments: str, **given: Any) -> subprocess.CompletedProcess[bytes]:
+        command, given = [*self.command, "fs", *arguments], given or {"input": b""}
+        return subprocess.run(command, capture_output=True, env=java_environment(), **given)
 
 
 def _failure(stderr: bytes) -> Exception:

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import IO
 
 from mr_canopy.errors import CanopyError, UsageError
-from mr_canopy.storage.base import Entry, Storage, is_hidden, join
+from mr_canopy.storage.interface import Entry, Storage, is_hidden, join
 
 
 class LocalStorage(Storage):
@@ -46,6 +46,13 @@ class LocalStorage(Storage):
         with draft.open("xb") as file:
             file.write(content)
         draft.replace(path)
+
+    def put(self, source: Path, path: str) -> None:
+        self.make_folder(os.path.dirname(path))
+        shutil.move(source, path)
+
+    def make_folder(self, folder: str) -> None:
+        os.makedirs(folder, exist_ok=True)
 
     def upload(self, source: Path, folder: str) -> None:
         shutil.move(source, Path(folder, source.name))

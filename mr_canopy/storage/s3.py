@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from mr_canopy.errors import UsageError
-from mr_canopy.storage.base import Entry, Storage, StorageError, is_hidden, join
+from mr_canopy.storage.interface import Entry, Storage, StorageError, is_hidden, join
 from mr_canopy.storage.seeking import Ranges
 
 _RANGE_BYTES = 1 << 20
@@ -75,12 +75,13 @@ class S3Storage(Storage):
         with self._client() as client:
             client.put_object(**_address(path), Body=content, IfNoneMatch="*")
 
-    def upload(self, source: Path, folder: str) -> None:
+    def put(self, source: Path, path: str) -> None:
         with self._client() as client:
-            for file in sorted(filter(Path.is_file, [source, *source.rglob("*")])):
-                client.upload_file(
-                    str(file), **_address(join(folder, *file.relative_to(source.parent).parts))
-                )
+            client.upload_file(str(source), **_address(path))
+
+    def upload(self, source: Path, folder: str) -> None:
+        for file in sorted(filter(Path.is_file, [source, *source.rglob("*")])):
+            self.put(file, join(folder, *file.relative_to(source.parent).parts))
 
     def remove(self, paths: Sequence[str]) -> None:
         with self._client() as client:

@@ -5,7 +5,7 @@ import uuid
 
 import pytest
 
-from mr_canopy.runners.shipping import task_requirements
+from mr_canopy.execution.shipping import task_requirements
 from tests.cluster.helpers import hadoop, make_python
 
 

@@ -104,7 +104,7 @@ def test_one_cluster_runs_every_job_and_ends(cli, tmp_path, bucket, emr):
     assert request["Instances"]["KeepJobFlowAliveWhenNoSteps"]
     assert {"Key": "for-use-with-amazon-emr-managed-policies", "Value": "true"} in request["Tags"]
     steps = [call["Steps"][0]["HadoopJarStep"]["Args"] for call in emr.requests("AddJobFlowSteps")]
-    assert [("-reducer" in step) for step in steps] == [True, True, False]
+    assert [("-reducer" in step) for step in steps] == [True, False]
     assert all({"my.setting=on", "mapreduce.job.queuename=default"} <= set(step) for step in steps)
     assert len(emr.requests("TerminateJobFlows")) == 1
 

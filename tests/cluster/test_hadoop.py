@@ -14,9 +14,11 @@ import pyarrow.parquet as pq
 import pytest
 
 from mr_canopy import CentroidJob
+from mr_canopy.driver import assignment
+from mr_canopy.execution import submission
 from mr_canopy.storage import Storages
 from tests.cluster.helpers import assert_same_result, fetched, hadoop
-from tests.docs import run_examples
+from tests.docs import check_subclasses, run_examples
 from tests.helpers import (
     ROOT,
     SAMPLES,
@@ -98,7 +100,7 @@ if next(calls) == 100 and "mapreduce_job_id" in os.environ and not os.path.exist
     flags = f"canopy -dm {measure} -t1 4 -t2 3 -cl --split-size 7000"
     cli(flags, "-r inline -i points -o expected")
     cli(flags, f"-i {hdfs}/points -o {hdfs}/out", on_nodes)
-    assert len(list(tmp_path.glob("killed-job*"))) == 3
+    assert len(list(tmp_path.glob("killed-job*"))) == 2
     assert_same_result(fetched(f"{hdfs}/out"), "expected")
 
 
@@ -143,7 +145,7 @@ if "mapreduce_job_id" in os.environ:
         SAMPLES / "example.jsonl",
         on_nodes,
     )
-    assert [path.read_text() for path in tmp_path.glob("seen-*")] == ["on default"] * 3
+    assert [path.read_text() for path in tmp_path.glob("seen-*")] == ["on default"] * 2
     assert len(points_in(fetched(f"{hdfs}/out"))) == 10
 
 
@@ -278,3 +280,30 @@ def test_a_second_run_is_refused_until_the_first_has_died(cli, hdfs):
     cli(*command)
     assert os.listdir(fetched(hdfs)) == ["clusters-0-final"]
     assert "cannot create a folder with [" in cli(*command, f"-o {hdfs}/[1]", fails=True).err
+
+
+def test_the_subclasses_in_the_docs(tmp_path, node_python):
+    check_subclasses(tmp_path, "-r", "hadoop", "--python-bin", node_python)
+
+
+def test_a_file_that_lands_in_the_folder_during_a_run_is_not_read(
+    cli, tmp_path, hdfs, on_nodes, monkeypatch
+):
+    hadoop("fs", "-mkdir", f"{hdfs}/in")
+    hadoop("fs", "-put", SAMPLES / "example.jsonl", f"{hdfs}/in/a")
+    write_points = assignment.write_points
+
+    def after_it_has_landed(*arguments):
+        hadoop("fs", "-put", SAMPLES / "example.jsonl", f"{hdfs}/in/b")
+        return write_points(*arguments)
+
+    monkeypatch.setattr(assignment, "write_points", after_it_has_landed)
+    cli(EXAMPLE, f"-cl -r hadoop -i {hdfs}/in -o {hdfs}/out", on_nodes)
+    assert len(points_in(fetched(f"{hdfs}/out"))) == 10
+
+
+def test_many_reports_are_merged_by_a_reducer(cli, tmp_path, hdfs, on_nodes, monkeypatch):
+    monkeypatch.setattr(submission, "_FEW_REPORTS", 1)
+    hadoop("fs", "-put", write_points(tmp_path / "points", POINTS), hdfs)
+    command = "suggest --split-size 40000 -i"
+    assert cli(command, f"{hdfs}/points -r hadoop", on_nodes).out == cli(command, "points").out

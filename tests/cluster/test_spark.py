@@ -2,6 +2,7 @@ import pytest
 
 from tests.cluster.helpers import assert_same_result, fetched, hadoop
 from tests.conformance import check_classic_case, check_mahout_case
+from tests.docs import check_subclasses
 from tests.helpers import blobs, write_points
 
 pytestmark = pytest.mark.cluster
@@ -30,3 +31,9 @@ def test_a_bad_record_is_named_whatever_the_path(cli, tmp_path):
     failure = cli("canopy -t1 2 -t2 1 -o out -i", tmp_path / "it's [坏] *", SPARK, fails=True).err
     assert "it's [坏] *, line 3: the vector has 1 dimensions" in failure
     assert not (tmp_path / "out").exists()
+
+
+def test_the_subclasses_in_the_docs(tmp_path):
+    check_subclasses(
+        tmp_path, "-r", "spark", "--spark-master", "local[2]", "-D", "spark.ui.enabled=false"
+    )

@@ -3,7 +3,7 @@ import pytest
 from scipy import sparse
 
 from mr_canopy.core.sampling import hashes
-from mr_canopy.jobs import classic
+from mr_canopy.passes import classic
 from tests import obvious
 from tests.conformance import check_classic_case
 from tests.helpers import blobs, clusters_in, dense, points_in, write_points

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import mr_canopy
-from mr_canopy.driver import assigning
+from mr_canopy.driver import assignment
 from tests.helpers import SAMPLES, blobs, write_points
 
 CANOPY = "canopy -t1 9 -t2 9 -cl"
@@ -73,13 +73,13 @@ def test_documents_are_read_again_beside_their_vectors(cli, tmp_path):
 @pytest.mark.parametrize("rows", [50, 200, 250])
 def test_a_file_that_changes_between_passes_stops_the_run(cli, tmp_path, monkeypatch, method, rows):
     write_points(tmp_path / "points", blobs(2, 100, 2))
-    assign = assigning.assign
+    assign = assignment.write_points
 
     def after_a_change(*arguments, **options):
         write_points(tmp_path / "points", blobs(2, rows // 2, 2, seed=1))
         return assign(*arguments, **options)
 
-    monkeypatch.setattr(assigning, "assign", after_a_change)
+    monkeypatch.setattr(assignment, "write_points", after_a_change)
     failure = cli(CANOPY, f"-xm {method} -i points -o out", fails=True).err
     assert "the input changed during the run: one pass read 200 records" in failure
     assert not Path("out").exists()

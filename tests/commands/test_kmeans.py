@@ -10,7 +10,7 @@ from sklearn.cluster import KMeans
 from sklearn.metrics import normalized_mutual_info_score
 
 import mr_canopy
-from mr_canopy.jobs import spill
+from mr_canopy.inputs import cache
 from tests import obvious
 from tests.conformance import MAHOUT_CASES, assert_clusters_match, load_case
 from tests.helpers import (
@@ -76,9 +76,9 @@ def test_the_figures_that_mahout_published(cli):
 
 
 @pytest.mark.parametrize("name", ["euclidean", "manhattan", "cosine"])
-@pytest.mark.parametrize("spills", [False, True])
-def test_the_obvious_loop_agrees_over_several_splits(cli, tmp_path, monkeypatch, name, spills):
-    monkeypatch.setattr(spill, "_WORTHWHILE_BYTES", 0 if spills else 1e9)
+@pytest.mark.parametrize("caches", [False, True])
+def test_the_obvious_loop_agrees_over_several_splits(cli, tmp_path, monkeypatch, name, caches):
+    monkeypatch.setattr(cache, "_WORTHWHILE_BYTES", 0 if caches else 1e9)
     points = blobs(4, 40, 3, box=3).tolist()
     write_points(tmp_path / "points", points)
     write_seeds(tmp_path / "seeds", dict(enumerate(points[:4])))

@@ -8,7 +8,7 @@ import pytest
 
 from mr_canopy.core.stop_words import STOP_WORDS
 from mr_canopy.core.tokens import tokens
-from mr_canopy.jobs import spill
+from mr_canopy.inputs import cache
 from tests.helpers import CASES, CONFORMANCE, clusters_in, dense, parsed, records, snapshot
 
 
@@ -81,7 +81,7 @@ def test_norms(cli, texts, flags, p):
 
 def test_counts_kept_between_the_jobs_give_the_same_vectors(cli, texts, monkeypatch):
     cli("vectorize -i texts -o out --split-size 900")
-    monkeypatch.setattr(spill, "_WORTHWHILE_BYTES", 0)
+    monkeypatch.setattr(cache, "_WORTHWHILE_BYTES", 0)
     cli("vectorize -i texts -o kept --split-size 900")
     assert snapshot("kept") == snapshot("out")
 

@@ -46,7 +46,7 @@ def test_canopies_at_any_block_size(case):
     moments = [obvious.mean_and_deviation([points[row] for row in rows]) for rows in expected]
     scale = np.abs(points).max()
     for size in (int(rng.integers(4, 30)), len(points)):
-        canopy_pass = CanopyPass(Seeds(measure, Thresholds(t1, t2), CanopyLimit()), block)
+        canopy_pass = CanopyPass(Seeds(measure, Thresholds(t1, t2), CanopyLimit()))
         for part in slices(len(points), size):
             canopy_pass.observe(block[part])
         found = canopy_pass.canopies()
@@ -116,15 +116,10 @@ def test_one_point_at_a_time_and_blocks_prepared_ahead():
     measure, distance = obvious.measures(3)["euclidean"]
     points = awkward_points("lattice", rng, 120, 3)
     expected = [len(rows) for rows in obvious.canopy_members(points.tolist(), distance, 3, 2)]
-    for size, ahead in ((1, 1), (7, 4), (30, 99)):
-        canopy_pass = CanopyPass(Seeds(measure, Thresholds(3, 2), CanopyLimit()), points)
-        waiting = []
+    for size, ahead in ((1, 1), (7, 4), (30, 9)):
+        canopy_pass = CanopyPass(Seeds(measure, Thresholds(3, 2), CanopyLimit()), threads=ahead)
         for part in slices(len(points), size):
-            waiting.append(canopy_pass.prepare(points[part]))
-            if len(waiting) == ahead:
-                canopy_pass.commit(waiting.pop(0))
-        for prepared in waiting:
-            canopy_pass.commit(prepared)
+            canopy_pass.observe(points[part])
         assert canopy_pass.canopies().counts.tolist() == expected
 
 

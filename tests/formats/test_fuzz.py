@@ -41,7 +41,7 @@ TEXTS = {
     "commas": ("Title\nid,x,y,k\n", "a,1.5,2,u\nb,3,-4,v w\n", {}),
     "quotes": ("id,x,k\n", '"a",1.5,"u,""v"""\nb,"3","w\nx"\n', {}),
     "semicolons": ("x;y;k\n", "1,5;2;u\n3;4,25;v\n", {}),
-    "tabs": ("", "1\t2\tu\n3\t4\tv\n", {"for_density": True}),
+    "tabs": ("", "1\t2\tu\n3\t4\tv\n", {"allows_missing": True}),
     "spaces": ("x y k\n", " 1.5  2 u\n3 4 v\n", {}),
     "spaces and quotes": ("id x k\n", '"a" 1.5 "u v"\nb 3 w\n', {}),
     "one column": ("x\n", "1\n2.5\n", {}),
@@ -129,7 +129,7 @@ def assert_sound_or_refused(content, options):
         assert "\n" not in str(error), content
         return
     values = block.points if isinstance(block.points, np.ndarray) else block.points.data
-    assert options.get("for_density") or np.isfinite(values).all(), content
+    assert options.get("allows_missing") or np.isfinite(values).all(), content
     for column in (block.names, *block.labels.values()):
         assert column is None or len(column) == len(block), content
 

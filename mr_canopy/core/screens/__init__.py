@@ -8,9 +8,9 @@ import numpy as np
 
 from mr_canopy.core.measures import Measure, Tanimoto
 from mr_canopy.core.points import Points, is_sparse
-from mr_canopy.core.screens.base import EveryPair, Screen, Shortlist, UnsuitedError
 from mr_canopy.core.screens.dense import Direct, Product, Thermometer
 from mr_canopy.core.screens.rare_terms import RareTerms
+from mr_canopy.core.screens.screen import EveryPair, Screen, Shortlist, UnsuitedError
 from mr_canopy.core.screens.sparse import Densified, LargestEntry, SparseProduct
 from mr_canopy.core.screens.tree import Tree
 

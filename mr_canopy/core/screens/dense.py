@@ -7,8 +7,8 @@ import numpy as np
 
 from mr_canopy.core.measures import Measure
 from mr_canopy.core.points import Floats, Points, squared_norms
-from mr_canopy.core.screens.base import Bounds, Keys, TileScreen
 from mr_canopy.core.screens.product import ProductScreen
+from mr_canopy.core.screens.screen import Bounds, Keys, TileScreen
 
 _DOUBLE_EPSILON = float(np.finfo(float).eps)
 _METRICS: dict[float, Any] = {1: "cityblock", 2: "euclidean", math.inf: "chebyshev"}

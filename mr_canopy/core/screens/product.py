@@ -11,7 +11,7 @@ import numpy as np
 
 from mr_canopy.core.measures import Measure, Tanimoto
 from mr_canopy.core.points import Floats, Ints, Points, squared_norms
-from mr_canopy.core.screens.base import Bounds, Keys, TileScreen, UnsuitedError
+from mr_canopy.core.screens.screen import Bounds, Keys, TileScreen, UnsuitedError
 
 
 class ProductScreen(TileScreen):

@@ -26,7 +26,7 @@ from mr_canopy.core.points import (
     squares,
     starts_of,
 )
-from mr_canopy.core.screens.base import PAIRS_AT_ONCE, Keys, Screen, Shortlist, UnsuitedError
+from mr_canopy.core.screens.screen import PAIRS_AT_ONCE, Keys, Screen, Shortlist, UnsuitedError
 from mr_canopy.core.screens.sparse import Postings, lifted
 
 _ROUNDING, _UNDERFLOW = 1e-10, 1e-290

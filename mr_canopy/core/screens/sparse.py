@@ -20,8 +20,8 @@ from mr_canopy.core.points import (
     squared_norms,
     with_values,
 )
-from mr_canopy.core.screens.base import Bounds, Keys, Screen, Shortlist, TileScreen
 from mr_canopy.core.screens.product import ProductScreen
+from mr_canopy.core.screens.screen import Bounds, Keys, Screen, Shortlist, TileScreen
 
 
 class Postings:

@@ -6,8 +6,8 @@ import numpy as np
 
 from mr_canopy.core.measures import Measure
 from mr_canopy.core.points import Floats, Ints, Points
-from mr_canopy.core.screens.base import PAIRS_AT_ONCE, Keys, Screen, Shortlist, UnsuitedError
 from mr_canopy.core.screens.dense import middle_of, rounding_of
+from mr_canopy.core.screens.screen import PAIRS_AT_ONCE, Keys, Screen, Shortlist, UnsuitedError
 
 
 class Tree(Screen):

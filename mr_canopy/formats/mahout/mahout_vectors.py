@@ -98,7 +98,7 @@ class MahoutVectors(SeqfileLayout):
                 [self._point(row, value, names, causes) for row, value in enumerate(chunk.values)]
             )
         block = Block(like(points, self.no_points()), names, dict(self.labels(chunk)))
-        return block.without_unusable_values(self.options.for_density, causes)
+        return block.without_unusable_values(self.options.allows_missing, causes)
 
     def labels(self, chunk: Records) -> dict[str, list[str]]:
         return {}

@@ -1,6 +1,8 @@
 """Clusters as JSON records."""
 
+from array import array
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import fields
 from typing import Any
 
@@ -8,14 +10,21 @@ import numpy as np
 import orjson
 
 from mr_canopy.core.clusters import Clusters
-from mr_canopy.core.points import MAX_DIMENSIONS, Points, slices, stack, values_per_row
+from mr_canopy.core.points import (
+    MAX_DIMENSIONS,
+    Points,
+    slices,
+    stack,
+    values_per_row,
+)
 from mr_canopy.errors import DataError
 from mr_canopy.formats import numbers
+from mr_canopy.formats.block import all_usable
 from mr_canopy.formats.json_values import checked_vector, parsed_record, size_of
 from mr_canopy.formats.layout import Row, points_of
 from mr_canopy.formats.results.records import Piece, interleaved
 
-_BYTES_AT_ONCE = 8 << 20
+_VALUES_AT_ONCE = 1 << 18
 _ID_DIGITS = 9  # at the end of a mapper's "order"
 _VECTOR_FIELDS = ("center", "radius", "seed")
 
@@ -48,27 +57,36 @@ def carried_manifest(lines: Iterable[bytes]) -> bytes | None:
     return None
 
 
-def centroid_records(canopies: Clusters, place: bytes) -> Iterator[bytes]:
+def centroid_records(canopies: Clusters, place: str) -> Iterator[bytes]:
     """A mapper's canopies. They sort, as bytes, by the split's `place` and then by id."""
     for part in _parts(canopies):
         ids = [b"%0*d" % (_ID_DIGITS, id_) for id_ in part.ids.tolist()]
         yield interleaved(
-            len(part), [b'"centroid"\t{"order":"%b-' % place, ids, b'"', *_fields(part)]
+            len(part), [b'"centroid"\t{"order":"%b-' % place.encode(), ids, b'"', *_fields(part)]
         )
 
 
 def read_clusters(lines: Iterable[bytes]) -> Iterator[Clusters]:
-    """Either kind of record, a batch at a time."""
+    return clusters_of(parsed_record(line.rstrip())[1] for line in lines if line.strip())
+
+
+def clusters_of(records: Iterable[Any]) -> Iterator[Clusters]:
+    """The values of either kind of record, a batch at a time."""
     batch, size = [], 0
-    for line in lines:
-        if line.strip():
-            batch.append(line)
-            size += len(line)
-        if size > _BYTES_AT_ONCE:
-            yield _decoded(batch)
-            batch, size = [], 0
-    if batch:
-        yield _decoded(batch)
+    try:
+        for record in records:
+            center = record["center"]
+            batch.append(record)
+            size += len(center["values"] if isinstance(center, dict) else center) + 16
+            if size > _VALUES_AT_ONCE:
+                yield _clusters(batch)
+                batch, size = [], 0
+        if batch:
+            yield _clusters(batch)
+    except KeyError as error:
+        raise DataError(f"a record has no field {error}, so these are not clusters") from None
+    except (ValueError, TypeError, OverflowError) as error:
+        raise DataError(f"a record is not that of a cluster: {error}") from None
 
 
 def joined(parts: Sequence[Clusters]) -> Clusters:
@@ -88,7 +106,7 @@ def joined(parts: Sequence[Clusters]) -> Clusters:
 
 
 def _parts(clusters: Clusters) -> Iterator[Clusters]:
-    rows = (1 << 17) // values_per_row(clusters.centers)
+    rows = _VALUES_AT_ONCE // values_per_row(clusters.centers)
     return (clusters[part] for part in slices(len(clusters), rows))
 
 
@@ -106,26 +124,17 @@ def _fields(clusters: Clusters) -> list[Piece]:
     return [*pieces, b"}\n"]
 
 
-def _decoded(lines: list[bytes]) -> Clusters:
-    try:
-        records, vectors = _read_regular(lines) or _read_slowly(lines)
+def _clusters(records: list[Any]) -> Clusters:
+    def column(name: str, kind: type) -> Any:
+        return _column(records, name, kind) if name in records[0] else None
 
-        def optional(name: str, kind: type) -> Any:
-            return _column(records, name, kind) if name in records[0] else None
+    def points(name: str) -> Any:
+        return _points([record[name] for record in records], width) if name in records[0] else None
 
-        return Clusters(
-            _ids(records),
-            _column(records, "n", int),
-            vectors["center"],
-            vectors.get("radius"),
-            optional("merged", int),
-            vectors.get("seed"),
-            optional("converged", bool),
-        )
-    except KeyError as error:
-        raise DataError(f"a record has no field {error}, so these are not clusters") from None
-    except (ValueError, TypeError, OverflowError) as error:
-        raise DataError(f"a record is not that of a cluster: {error}") from None
+    width, counts = size_of(records[0]["center"]), _column(records, "n", int)
+    center, radius, seed = map(points, _VECTOR_FIELDS)
+    merged, converged = column("merged", int), column("converged", bool)
+    return Clusters(_ids(records), counts, center, radius, merged, seed, converged)
 
 
 def _ids(records: list[Any]) -> Any:
@@ -141,53 +150,31 @@ def _column(records: list[Any], name: str, kind: type) -> Any:
     return np.array(values, kind)
 
 
-def _read_regular(lines: list[bytes]) -> tuple[list[Any], dict[str, Points]] | None:
-    """Takes records as this module writes them, with all their numbers parsed in one run."""
-    cut = numbers.cut_arrays(b",".join([line[line.find(b"\t") :] for line in lines]))
-    records = cut and _hollow_records(cut.shells)
-    if not cut or not records or len(records) != len(lines):
+def _points(vectors: list[Any], width: int) -> Points:
+    with suppress(ValueError, TypeError, KeyError, OverflowError):
+        if (points := _regular_points(vectors, width)) is not None:
+            return points
+    rows = [Row(*checked_vector(vector, width)) for vector in vectors]
+    return points_of(rows, width, sparse=isinstance(vectors[0], dict))
+
+
+def _regular_points(vectors: list[Any], width: int) -> Points | None:
+    """A shortcut for vectors with nothing wrong in them. `array` takes numbers and nothing else."""
+    is_dense = isinstance(vectors[0], list)
+    lists = vectors if is_dense else [vector["values"] for vector in vectors]
+    values, lengths = _joined(lists, "d"), np.array(list(map(len, lists)))
+    if not all_usable(values) or not 0 < width < MAX_DIMENSIONS:
         return None
-    names = [name for name in records[0] if name in _VECTOR_FIELDS]
-    hole = records[0]["center"]
-    if any(record[name] != hole for record in records for name in names):
+    if is_dense:
+        return values.reshape(-1, width) if (lengths == width).all() else None
+    indices = [vector["indices"] for vector in vectors]
+    if list(map(len, indices)) != lengths.tolist() or set(map(size_of, vectors)) != {width}:
         return None
-    found = _vector_columns(cut.arrays, hole, len(names), len(lines))
-    if found is None or any(points is None for points in found):
-        return None
-    return records, dict(zip(names, found, strict=True))
+    return numbers.sparse_rows(values, _joined(indices, "q"), lengths, width)
 
 
-def _hollow_records(shells: list[bytes]) -> list[Any] | None:
-    """The records with a hole for each array, if all have the same fields in the same order."""
-    try:
-        records = orjson.loads(b"[%b]" % numbers.HOLE_TEXT.join(shells))
-    except orjson.JSONDecodeError:
-        return None
-    is_alike = set(map(type, records)) == {dict} and len(set(map(tuple, records))) == 1
-    return records if is_alike else None
-
-
-def _vector_columns(arrays: list[bytes], hole: Any, count: int, rows: int) -> list[Any] | None:
-    """The points of `count` fields, whose arrays take turns. `hole` is what is left of each."""
-    if hole == numbers.HOLE and len(arrays) == count * rows:
-        width = arrays[0].count(b",") + 1
-        return [numbers.matrix(arrays[at::count], width) for at in range(count)]
-    width, step = size_of(hole), 2 * count
-    sparse = [("size", width), ("indices", numbers.HOLE), ("values", numbers.HOLE)]
-    if not 0 < width < MAX_DIMENSIONS or list(hole.items()) != sparse or len(arrays) != step * rows:
-        return None
-    return [
-        numbers.sparse_matrix(arrays[at::step], arrays[at + 1 :: step], width)
-        for at in range(0, step, 2)
-    ]
-
-
-def _read_slowly(lines: list[bytes]) -> tuple[list[Any], dict[str, Points]]:
-    records = [parsed_record(line.rstrip())[1] for line in lines]
-    if not all(isinstance(record, dict) for record in records):
-        raise KeyError("center")
-    width, vectors = size_of(records[0]["center"]), {}
-    for name in [name for name in _VECTOR_FIELDS if name in records[0]]:
-        rows = [Row(*checked_vector(record[name], width)) for record in records]
-        vectors[name] = points_of(rows, width, sparse=isinstance(records[0][name], dict))
-    return records, vectors
+def _joined(lists: list[list[Any]], code: str) -> Any:
+    joined = array(code)
+    for items in lists:
+        joined.fromlist(items)
+    return np.frombuffer(joined, code)

@@ -7,6 +7,7 @@ from typing import Any
 
 import orjson
 
+from mr_canopy.core.clusters import Clusters
 from mr_canopy.core.measures import Measure, stored_measure
 from mr_canopy.errors import CanopyError, DataError
 from mr_canopy.formats.layout import Layout
@@ -30,10 +31,15 @@ class Manifest:
 
     @classmethod
     def of(
-        cls, measure: Measure, layout: Layout, thresholds: dict[str, float], **settings: Any
+        cls,
+        measure: Measure,
+        clusters: Clusters,
+        layout: Layout,
+        thresholds: dict[str, float],
+        **settings: Any,
     ) -> "Manifest":
         settings |= reading_settings(layout)
-        return cls(measure, layout.dimensions, layout.columns, thresholds, settings)
+        return cls(measure, clusters.centers.shape[1], layout.columns, thresholds, settings)
 
     def read_options(self, given: ReadOptions) -> ReadOptions:
         """`given`, with what the user left out taken from the run that made the clusters."""

@@ -69,7 +69,7 @@ def choose_roles(columns: Sequence[Column], options: ReadOptions) -> Roles:
         if columns[at].numeric and names[at] not in (options.nominal_columns or ())
     ]
     nominal = sorted(set(chosen) - set(features))
-    if nominal and not options.for_density:
+    if nominal and not options.allows_categories:
         raise DataError(f"the column {names[nominal[0]]!r} holds text, so it cannot be a feature")
     if not chosen:
         raise DataError(
@@ -92,7 +92,9 @@ def distinct_names(names: Sequence[str]) -> list[str]:
 
 def _modelled(columns: Sequence[Column], wanted: list[int], options: ReadOptions) -> list[int]:
     """The columns to cluster or to model, before any is set aside."""
-    declared = [at for at, column in enumerate(columns) if options.for_density and column.values]
+    declared = [
+        at for at, column in enumerate(columns) if options.allows_categories and column.values
+    ]
     if not wanted:
         return sorted([at for at, column in enumerate(columns) if column.numeric] + declared)
     if options.columns or options.nominal_columns is not None:

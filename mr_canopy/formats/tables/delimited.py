@@ -43,7 +43,7 @@ class Delimited(LineLayout):
         if not is_missing(cell):
             cure = "; if that is its decimal mark, pass --decimal" if is_number(cell) else ""
             raise RecordError(f"{excerpt(cell)} {where} is not a number{cure}")
-        if not self.options.for_density:
+        if not self.options.allows_missing:
             spelled = excerpt(cell) if cell else "empty"
             raise RecordError(
                 f"the value {where} is {spelled}, and only `density` takes missing values"

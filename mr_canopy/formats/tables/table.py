@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import cache
 
 from mr_canopy.errors import DataError
 from mr_canopy.formats.block import Block, RecordError, excerpt
@@ -30,7 +31,6 @@ class Table(Delimited):
         self._header, self._titles = shape.header and _folded(shape.header), shape.titles
         self._first_row, self._totals = shape.first_row, shape.totals
         self.splittable &= not shape.multiline
-        self._quoted_cell = _quoted_cell_pattern(shape.delimiter)
         others = [shape.header, shape.totals, *shape.titles]
         self._lookalikes = list(filter(None, map(self._as_point, filter(None, others))))
 
@@ -157,9 +157,10 @@ class Table(Delimited):
         return cells
 
     def _ends_in_quote(self, record: bytes) -> bool:
-        return b'"' in record and b"" in self._quoted_cell.findall(record)
+        return b'"' in record and b"" in _quoted_cell_pattern(self._delimiter).findall(record)
 
 
+@cache
 def _quoted_cell_pattern(delimiter: str) -> re.Pattern[bytes]:
     """Matches a cell that opens with a quote, and captures the quote that closes it, if any."""
     if delimiter == SPACES:

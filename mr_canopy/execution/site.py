@@ -1,0 +1,56 @@
+"""What the user said about where to run, and the scratch space that one command holds."""
+
+import os
+import tempfile
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Self
+
+from threadpoolctl import threadpool_limits
+
+from mr_canopy.core.threads import core_count
+from mr_canopy.errors import UsageError
+from mr_canopy.execution import mrjob_hooks, scratch
+from mr_canopy.formats.splits import DEFAULT_SPLIT_SIZE
+from mr_canopy.results.store import Store
+from mr_canopy.storage import Storages, is_remote
+
+
+class Site:
+    """`launch` is any job that has parsed the user's mrjob options. They may name the `runner`."""
+
+    def __init__(
+        self,
+        runner: str,
+        launch: mrjob_hooks.Job,
+        split_size: int | None = None,
+        env_archive: str | None = None,
+    ) -> None:
+        if split_size is not None and split_size < 1:
+            raise UsageError(f"--split-size must be at least 1 byte, not {split_size}")
+        if env_archive and not is_remote(env_archive) and not os.path.isfile(env_archive):
+            raise UsageError(f"there is no archive {env_archive}; scripts/pack-env builds one")
+        self.launch = launch
+        self.runner: str = self.launch.options.runner or runner
+        self.options = mrjob_hooks.configured_options(self.launch, self.runner)
+        self.split_size, self.env_archive = split_size or DEFAULT_SPLIT_SIZE, env_archive
+        self.storages = Storages(self.options)
+        self.cores: int = self.options.get("num_cores") or core_count()
+        if self.cores < 1:
+            raise UsageError(f"--num-cores must be at least 1, not {self.cores}")
+        self.user_code: list[str] = []  # as `module:name`, which tasks may load
+        self.resources = ExitStack()
+
+    def __enter__(self) -> Self:
+        parent = self.options.get("local_tmp_dir")
+        self.scratch = self.resources.enter_context(scratch.local_folder(parent))
+        self.store = Store(self.storages, self.scratch)
+        # Tasks and their threads already keep every core busy.
+        self.resources.enter_context(threadpool_limits(1))
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.resources.close()
+
+    def new_folder(self) -> Path:
+        return Path(tempfile.mkdtemp(dir=self.scratch))

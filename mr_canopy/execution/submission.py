@@ -1,0 +1,205 @@
+"""What the executors share that hand jobs to mrjob's runners, whose tasks run somewhere else."""
+
+import copy
+import getpass
+import itertools
+import logging
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from dataclasses import replace
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Any, ClassVar
+
+from mr_canopy.errors import CanopyError
+from mr_canopy.execution import (
+    failures,
+    launcher,
+    line_input,
+    mrjob_hooks,
+    progress,
+    scratch,
+    shipping,
+)
+from mr_canopy.execution.client import Client
+from mr_canopy.execution.executor import Executor
+from mr_canopy.execution.mrjob_hooks import Job, Runner
+from mr_canopy.execution.pass_job import REPORT_FILES, PassJob, reports_in
+from mr_canopy.execution.plan import Plan
+from mr_canopy.execution.sorting import sorted_lines
+from mr_canopy.formats.packing import pack
+from mr_canopy.inputs.dataset import Cut, Dataset
+from mr_canopy.inputs.tally import SPLITS, input_changed
+from mr_canopy.passes.task import Pass, Report, Summary, merged
+from mr_canopy.results.output import Destination
+from mr_canopy.storage import is_remote, join
+from mr_canopy.storage.interface import normalised
+
+log = logging.getLogger(__name__)
+PLAN_FILE = "plan"
+_FEW_REPORTS = 32  # the driver merges so many sooner than a reducer would start
+# We ship mrjob and check the input ourselves, and errors reach us without the logs.
+_DEFAULTS = {"bootstrap_mrjob": False, "check_input_paths": False, "read_logs": False}
+
+
+class Submitter(Executor):
+    CLEANUP: ClassVar = ["LOCAL_TMP"]  # all else is in our own workspace
+
+    def run(
+        self,
+        work: Pass[Summary],
+        dataset: Dataset,
+        records: Destination | None = None,
+        caches: bool = False,
+    ) -> Report[Summary]:
+        site, plan = self.site, self.plan(work, dataset, work.cut)
+        is_direct = records and self.reaches(records.in_place)
+        folder = records.in_place if records and is_direct else self.new_path()
+        writes_lines = bool(records) and not work.writes_files
+        output = folder if writes_lines else self.new_path()
+        plan = replace(
+            plan,
+            writes=bool(records),
+            folder=folder,
+            reports=self.new_path() if writes_lines else "",
+            merges=not (writes_lines or work.reducers) and len(plan.tasks) > _FEW_REPORTS,
+        )
+        job = PassJob([])
+        job.options, job.plan = copy.copy(site.launch.options), plan
+        log.info("%s on %s", work.title, site.runner)
+        with self.held(self.runner(job, plan, dataset, output, work.title)) as runner:
+            runner.run()
+        source, names = (plan.reports, REPORT_FILES) if plan.reports else (output, "part-*")
+        lines = site.storages(source).lines_of(source, names)
+        reports = reports_in(sorted_lines(lines, site.scratch))
+        [report] = reports if plan.merges else [merged(work, reports)]
+        if report.tally.counts[SPLITS] != sum(map(len, plan.tasks)):
+            raise input_changed("some of its files have gone")
+        if records and not is_direct:
+            self._collect(folder, records.here)
+        return report
+
+    def plan(self, work: Any, dataset: Dataset, cut: Cut) -> Plan:
+        if not is_remote(dataset.files[0].path):
+            return Plan(work, dataset.layout, dataset.tasks_for_cores(cut, self.site.cores), False)
+        if cut is not Cut.WHOLE and line_input.can_feed(dataset):
+            return Plan(work, dataset.layout, [[split] for split in dataset.splits()], True)
+        return Plan(work, dataset.layout, dataset.tasks_of_whole_files(cut), False)
+
+    def runner(self, job: Job, plan: Plan, dataset: Dataset, output: str, title: str) -> Runner:
+        """One of mrjob's, ready to run the job's own steps on the planned splits."""
+        site, errors, folder = self.site, self.new_path(), self.site.new_folder()
+        with (folder / PLAN_FILE).open("wb") as file:
+            pack(plan, file)
+        options = mrjob_hooks.runner_arguments(job)
+        options |= {name: value for name, value in _DEFAULTS.items() if name not in site.options}
+        options |= {"label": type(job).__name__, "local_tmp_dir": str(folder), "output_dir": output}
+        options |= {"step_output_dir": self.new_path(), "cleanup_on_failure": self.CLEANUP}
+        options["cleanup"] = options["cleanup"] or self.site.options.get("cleanup", self.CLEANUP)
+        options["upload_files"] = [*options["upload_files"], str(folder / PLAN_FILE)]
+        options["extra_args"] += ["--plan", PLAN_FILE, *(f"--trust={n}" for n in site.user_code)]
+        own = self.settings(plan, dataset)
+        options["steps"][0]["jobconf"] = options["steps"][0].get("jobconf", {}) | own
+        self.launch_tasks(options, type(job), errors)
+        self.complete(options, plan, dataset, title)
+        runner = mrjob_hooks.runner_class(site.runner)(**options)
+        runner.client, runner.resources = Client(), ExitStack()
+        runner.watched = partial(self._watched, title, errors)
+        return runner
+
+    def settings(self, plan: Plan, dataset: Dataset) -> dict[str, str]:
+        """Hadoop settings that a user's own must not override."""
+        settings = {"mapreduce.input.lineinputformat.linespermap": "1"}
+        if plan.is_fed:
+            settings = line_input.split_settings(dataset)
+        if isinstance(plan.work, Pass) and plan.work.writes_files:
+            settings["mapreduce.map.speculative"] = "false"  # twins would fight over a file
+        if isinstance(plan.work, Pass) and not plan.reports:
+            settings["mapreduce.output.fileoutputformat.compress"] = "false"
+        return settings
+
+    def launch_tasks(self, options: dict[str, Any], job: type[Job], errors: str) -> None:
+        """Have each task start in the launcher, with the code that it needs."""
+        package, name = self.site.scratch / launcher.PACKAGE_ZIP, shipping.importable_name(job)
+        if not package.exists():
+            shipping.write_package_zip(package, [job.__module__, *self.site.user_code])
+        options["mr_job_script"] = launcher.__file__
+        options["extra_args"] += ["--job", name, "--errors", errors.encode().hex()]
+        options["upload_files"].append(str(package))
+        if archive := self.site.env_archive:
+            options["upload_archives"].append(f"{archive}#{launcher.ENVIRONMENT_FOLDER}")
+
+    def complete(self, options: dict[str, Any], plan: Plan, dataset: Dataset, title: str) -> None:
+        """Add the input, and whatever else this runner needs."""
+        raise NotImplementedError
+
+    def held(self, runner: Runner) -> AbstractContextManager[Runner]:
+        """Until it is to be cleaned up."""
+        return runner
+
+    def complaint(self, runner: Runner, error: Exception) -> str:
+        return runner.client.complaint() if runner.client.lines else str(error)
+
+    def new_path(self) -> str:
+        """An unused path that both the driver and the tasks reach."""
+        return next(self._paths)
+
+    def publish(self, source: Path) -> str:
+        if self.reaches(str(source)):
+            return str(source)
+        folder = self.new_path()
+        if source.is_file():
+            self.site.storages(folder).put(source, join(folder, source.name))
+        else:
+            self.site.storages(folder).make_folder(folder)
+            self.site.storages(folder).upload(source, folder)
+        return join(folder, source.name)
+
+    def temporary_parent(self) -> str:
+        parent = self.site.options.get("hadoop_tmp_dir", "tmp/mrjob")
+        home = os.path.join("/user", os.environ.get("HADOOP_USER_NAME") or getpass.getuser())
+        return parent if is_remote(parent) else "hdfs://" + os.path.join(home, parent)
+
+    @cached_property
+    def _paths(self) -> Iterator[str]:
+        site, folder = self.site, self.offered_workspace
+        if self.reaches(str(site.scratch)):
+            folder = str(site.new_folder())
+        elif not (folder and self.reaches(folder)):
+            parent = normalised(self.temporary_parent())
+            folder = site.resources.enter_context(
+                scratch.remote_folder(site.storages(parent), parent)
+            )
+        return (join(str(folder), str(number)) for number in itertools.count())
+
+    @contextmanager
+    def _watched(self, title: str, errors: str, runner: Runner) -> Iterator[None]:
+        """Shows progress, and turns a failure into its cause."""
+        try:
+            with progress.showing(title, lambda: runner.client.share_done):
+                yield
+        except KeyboardInterrupt:
+            runner.stop()
+            raise
+        except Exception as error:
+            if type(error).__module__.startswith(("botocore", "boto3")):
+                raise CanopyError(f"AWS refused: {error}") from None
+            if not isinstance(error, mrjob_hooks.StepFailed | CanopyError):
+                raise
+            heard = (line.partition(launcher.ERROR_MARK)[2] for line in runner.client.lines)
+            left = self.site.storages(errors).lines_of(errors, launcher.ERROR_FILES)
+            if told := next(filter(None, itertools.chain(heard, map(bytes.decode, left))), None):
+                raise failures.restored(told) from None
+            if isinstance(error, CanopyError):
+                raise
+            raise CanopyError(f"the job failed: {self.complaint(runner, error)}") from None
+
+    def _collect(self, source: str, folder: Path) -> None:
+        storages = self.site.storages
+        parts = storages(source).visible_files(source) or []
+        copies = storages.fetch([part.path for part in parts], self.site.scratch)
+        folder.mkdir(exist_ok=True)
+        for part, fetched in zip(parts, copies, strict=True):
+            shutil.move(fetched, folder / part.name)

@@ -1,0 +1,58 @@
+"""What a pass met on its way through the input."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from mr_canopy.errors import DataError
+from mr_canopy.formats import lines
+from mr_canopy.formats.splits import Split
+from mr_canopy.storage import is_remote
+
+POINTS, SKIPPED, WEIGHTED = "points", "bad records skipped", "weighted rows"
+SPLITS, BYTES_READ = "splits", "bytes read"
+_EXAMPLES = 3
+
+
+class BadRecord(NamedTuple):
+    split: Split
+    word: str  # for a record in this format
+    record: int  # from 0 in the split
+    cause: str
+
+    def __str__(self) -> str:
+        """Counts the lines of earlier splits only now, since few faults are ever shown."""
+        split, place = self.split, f"{self.word} {self.record + 1:,}"
+        if split.start and self.word == "line" and not is_remote(split.file.path):
+            with open(split.file.path, "rb") as file:
+                place = f"line {lines.lines_before(file, split) + self.record + 1:,}"
+        elif split.start:
+            place += f" of the split that starts at byte {split.start:,}"
+        return f"{split.file.label}, {place}: {self.cause}"
+
+
+@dataclass
+class Tally:
+    counts: Counter[str] = field(default_factory=Counter)
+    examples: list[BadRecord] = field(default_factory=list)  # of skipped records
+    checksum: int = 0  # of the points, in any order
+
+    def note_skipped(self, records: list[BadRecord]) -> None:
+        self.examples += records[: _EXAMPLES - len(self.examples)]
+
+    def absorb(self, other: "Tally") -> None:
+        self.counts.update(other.counts)
+        self.checksum += other.checksum
+        self.note_skipped(other.examples)
+
+    def check_agrees_with(self, later: "Tally") -> None:
+        before, after = (tally.counts[POINTS] + tally.counts[SKIPPED] for tally in (self, later))
+        if before != after or (self.checksum - later.checksum) % 2**63:
+            found = "other values" if before == after else f"{after:,}"
+            raise input_changed(f"one pass read {before:,} records, and the next {found}")
+
+
+def input_changed(sign: str) -> DataError:
+    return DataError(
+        f"the input changed during the run: {sign}. Run again when nothing is writing to it"
+    )

@@ -1,0 +1,27 @@
+"""The sequential method: one canopy pass over all the input, and no merge."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from mr_canopy.core.canopy import CanopyPass, CanopySettings
+from mr_canopy.core.clusters import Clusters
+from mr_canopy.inputs.dataset import Cut
+from mr_canopy.passes.task import ZERO_VECTORS, Pass, Task
+
+
+@dataclass(frozen=True)
+class Sequential(Pass[Clusters]):
+    settings: CanopySettings
+
+    title, cut = "Finding canopies", Cut.WHOLE
+
+    def summarise(self, task: Task) -> Clusters:
+        found = CanopyPass(self.settings.no_seeds(), task.input.threads)
+        for block in task.input.blocks():
+            found.observe(block.points)
+        canopies = found.canopies()
+        task.input.count(ZERO_VECTORS, found.unmeasurable)
+        return canopies
+
+    def merge(self, summaries: Iterator[Clusters]) -> Clusters:
+        return next(summaries)

@@ -1,0 +1,158 @@
+"""The two passes of `vectorize`: one builds the dictionary, the other weighs each document."""
+
+import zlib
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import groupby, repeat
+
+import numpy as np
+import orjson
+
+from mr_canopy.core.points import (
+    Ints,
+    Sparse,
+    distinct,
+    entry_rows,
+    from_rows,
+    kept_entries,
+    to_sparse,
+)
+from mr_canopy.core.tfidf import Weighting
+from mr_canopy.core.tokens import TermCounter
+from mr_canopy.formats.block import Block
+from mr_canopy.formats.documents import TEXT
+from mr_canopy.formats.results.records import vector_records
+from mr_canopy.passes.task import Pass, Task
+
+EMPTY_DOCUMENTS = "documents with no terms"
+STOPPED, TOO_LONG, RARE = "stop words", "words too long", "rare terms"
+_BUCKETS = 64  # the reducer holds the rare terms of only one at a time
+_CHARACTERS_AT_ONCE = 1 << 20
+
+
+@dataclass
+class Dictionary:
+    frequencies: dict[str, int] = field(default_factory=dict)  # how many documents have each term
+    documents: int = 0  # how many have any of the terms
+    undecided: list[list[str]] = field(default_factory=list)  # documents that may have none
+
+
+@dataclass(frozen=True)
+class CountTerms(Pass[Dictionary]):
+    stop_words: frozenset[str]
+    min_support: int
+
+    title, reducers = "Counting terms", 1
+
+    def summarise(self, task: Task) -> Dictionary:
+        counter, support = TermCounter(self.stop_words), self.min_support
+        totals = frequencies = np.zeros(0, dtype=np.int64)
+        documents, doubtful = 0, []
+        for block in _in_batches(task.input.blocks()):
+            counts = counter.count(block.labels[TEXT])
+            if task.keep:
+                used, columns = distinct(counts.indices)
+                own = from_rows(counts.data, columns, counts.indptr, max(len(used), 1))
+                terms = list(map(counter.terms.__getitem__, used.tolist()))
+                task.keep(Block(own, block.names, terms=terms))
+            totals = _increased(totals, counts, counts.data)
+            frequencies = _increased(frequencies, counts, None)
+            is_sure = _has_any(counts, totals >= support)
+            documents += int(is_sure.sum())
+            rest = counts[np.flatnonzero(~is_sure & (np.diff(counts.indptr) > 0))]
+            doubtful += np.split(rest.indices, rest.indptr[1:-1]) if rest.shape[0] else []
+        task.input.count(STOPPED, counter.stopped)
+        task.input.count(TOO_LONG, counter.too_long)
+        met = np.array(counter.terms, dtype=object)
+        task.out.writelines(_bucket_records(met, totals, frequencies))
+        undecided = [
+            met[numbers].tolist() for numbers in doubtful if totals[numbers].max() < support
+        ]
+        return Dictionary({}, documents + len(doubtful) - len(undecided), undecided)
+
+    def reduce(self, task: Task, lines: Iterator[bytes]) -> Dictionary:
+        kept: dict[str, int] = {}
+        for _, bucket in groupby(lines, key=lambda line: line[: line.index(b"\t")]):
+            totals: dict[str, int] = {}
+            frequencies: dict[str, int] = {}
+            for line in bucket:
+                for term, total, frequency in zip(*orjson.loads(line.split(b"\t")[2]), strict=True):
+                    totals[term] = totals.get(term, 0) + total
+                    frequencies[term] = frequencies.get(term, 0) + frequency
+            common = [term for term, total in totals.items() if total >= self.min_support]
+            kept |= zip(common, map(frequencies.__getitem__, common), strict=True)
+            task.input.count(RARE, len(totals) - len(common))
+        return Dictionary(kept)
+
+    def merge(self, summaries: Iterator[Dictionary]) -> Dictionary:
+        whole, undecided = Dictionary(), []
+        for summary in summaries:
+            whole.frequencies |= summary.frequencies
+            whole.documents += summary.documents
+            undecided += summary.undecided
+        whole.documents += sum(not whole.frequencies.keys().isdisjoint(some) for some in undecided)
+        return whole
+
+
+@dataclass(frozen=True)
+class WeighTerms(Pass[None]):
+    terms: list[str]
+    factors: np.ndarray
+    weighting: Weighting
+
+    title = "Weighing terms"
+    is_one_file = True  # since canopies depend on the files of their input
+
+    def summarise(self, task: Task) -> None:
+        counter = TermCounter(vocabulary=self.terms)
+        for block in _in_batches(task.input.blocks()):
+            vectors = self.weighting.weigh(_counts(block, counter), self.factors)
+            task.input.count(EMPTY_DOCUMENTS, int((np.diff(vectors.indptr) == 0).sum()))
+            task.out.write(vector_records(Block(vectors, block.names)))
+
+    def merge(self, summaries: Iterator[None]) -> None:
+        return None
+
+
+def _counts(block: Block, counter: TermCounter) -> Sparse:
+    """Of the dictionary's terms, in a block of texts or in one that the first pass has counted."""
+    if block.terms is None:
+        return counter.count(block.labels[TEXT])
+    own = to_sparse(block.points)
+    columns = np.fromiter(map(counter.numbers.get, block.terms, repeat(-1)), np.int32)[own.indices]
+    counts = kept_entries(own, columns >= 0, own.data, columns, len(counter.terms))
+    counts.sort_indices()
+    return counts
+
+
+def _in_batches(blocks: Iterator[Block]) -> Iterator[Block]:
+    """Blocks of a useful size, even when each document is a file."""
+    held, size = [], 0
+    for block in blocks:
+        if block.terms is not None:
+            yield block
+            continue
+        held.append(block)
+        size += block.characters() + len(block)
+        if size > _CHARACTERS_AT_ONCE:
+            yield Block.joined(held)
+            held, size = [], 0
+    if held:
+        yield Block.joined(held)
+
+
+def _bucket_records(terms: np.ndarray, totals: Ints, frequencies: Ints) -> Iterator[bytes]:
+    buckets = np.array([zlib.crc32(term.encode()) for term in terms], dtype=np.int64) % _BUCKETS
+    for bucket in np.unique(buckets).tolist():
+        columns = [column[buckets == bucket].tolist() for column in (terms, totals, frequencies)]
+        yield b'"bucket-%03d"\t-\t%b\n' % (bucket, orjson.dumps(columns))
+
+
+def _increased(by_term: Ints, counts: Sparse, amounts: np.ndarray | None) -> Ints:
+    increased = np.bincount(counts.indices, amounts, counts.shape[1]).astype(np.int64)
+    increased[: len(by_term)] += by_term
+    return increased
+
+
+def _has_any(counts: Sparse, wanted: np.ndarray) -> np.ndarray:
+    return np.bincount(entry_rows(counts), wanted[counts.indices], counts.shape[0]) > 0

@@ -1,0 +1,167 @@
+"""The one way in and out of stored results. Whatever it opens, it first recovers."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+from mr_canopy.core.clusters import Clusters
+from mr_canopy.core.measures import Measure
+from mr_canopy.errors import DataError, UsageError, naming
+from mr_canopy.formats.mahout import mahout_clusters, seqfile
+from mr_canopy.formats.results import cluster_records
+from mr_canopy.formats.results.density_model import MODEL_NAME, StoredModel
+from mr_canopy.formats.results.dictionary import read_dictionary
+from mr_canopy.formats.results.manifest import MANIFEST_NAME, Manifest
+from mr_canopy.formats.splits import InputFile, decompressed
+from mr_canopy.results.output import Output, finish_interrupted_swap, replacing
+from mr_canopy.results.parts import DICTIONARY, RECORDS_FILE
+from mr_canopy.storage import Storage, Storages, is_remote, join
+from mr_canopy.storage.interface import normalised
+
+PathLike = str | os.PathLike[str]
+
+
+class StoredClusters(NamedTuple):
+    clusters: Clusters
+    manifest: Manifest
+
+
+class Store:
+    """It notes all that a command reads, so that the command's output cannot replace any of it."""
+
+    def __init__(self, storages: Storages, scratch: Path) -> None:
+        self.storages, self.scratch = storages, scratch
+        self._spared: list[str] = []
+
+    def locate(self, place: PathLike) -> tuple[Storage, str]:
+        path = normalised(place)
+        finish_interrupted_swap(self.storages(path), path)
+        return self.storages(path), path
+
+    def spare(self, paths: Iterable[str]) -> None:
+        self._spared += paths
+
+    def read(self, place: PathLike) -> bytes:
+        path = normalised(place)
+        self.spare([path])
+        return self.storages(path).read(path)
+
+    def clusters(self, place: PathLike) -> StoredClusters:
+        """Ours or Mahout's: a clusters folder, one of its parts, or a result that holds one."""
+        storage, path = self.locate(place)
+        folder = _clusters_folder(storage, path)
+        self.spare([folder])
+        files = [entry for entry in storage.visible_files(folder) or () if entry.size]
+        parts = [file.path for file in files if RECORDS_FILE.fullmatch(file.name)]
+        parts = parts or [file.path for file in files]
+        with naming(folder):
+            clusters, measure, stored = _read(self.storages.fetch(parts, self.scratch))
+            home = os.path.dirname(folder) or "." if parts[0] == folder else folder
+            with suppress(FileNotFoundError):
+                stored = stored or storage.read(join(home, MANIFEST_NAME))
+            width = clusters.centers.shape[1]
+            manifest = Manifest(measure, width) if stored is None else Manifest.decode(stored)
+        return StoredClusters(clusters, manifest)
+
+    def dictionary(self, place: PathLike) -> dict[int, str]:
+        """`dictionary.file-0`, or a glob like it, stands for our `dictionary` if need be."""
+        storage, ours = self.locate(re.sub(r"\.file-[^/]*$", "", os.fspath(place)))
+        path = normalised(place)
+        if any(name.startswith(DICTIONARY) for name in storage.names(path)):
+            path = ours = join(path, DICTIONARY)
+        files = (
+            storage.files(path)
+            or storage.glob(path)
+            or storage.files(ours)
+            or storage.glob(ours + ".file-*")
+        )
+        if not files:
+            raise UsageError(f"the dictionary {os.fspath(place)} does not exist")
+        terms = {}
+        for file in files:
+            with naming(file.path):
+                terms.update(read_dictionary(self.read(file.path)))
+        return terms
+
+    def density_model(self, place: PathLike) -> StoredModel:
+        path = self.locate(place)[1]
+        path = path if path.endswith(".json") else join(path, MODEL_NAME)
+        try:
+            with naming(path):
+                return StoredModel.decode(self.read(path))
+        except (FileNotFoundError, NotADirectoryError):
+            raise UsageError(f"there is no model {path}") from None
+
+    def replacing(
+        self, place: PathLike, names: Sequence[str], overwrite: bool
+    ) -> AbstractContextManager[Output]:
+        folder = normalised(place)
+        if not folder or folder == "-":
+            raise UsageError("the output must be a folder")
+        storage = self.storages(folder)
+        folder = folder if is_remote(folder) else str(Path(folder).absolute())
+        return replacing(storage, folder, names, self._spared_on(storage), self.scratch, overwrite)
+
+    @contextmanager
+    def single_file(self, place: PathLike) -> Iterator[Path]:
+        """A draft that replaces the file at `place` once it is complete."""
+        path = normalised(place)
+        storage = self.storages(path)
+        target = join(storage.resolved(path), "")
+        for source in self._spared_on(storage):
+            if target.startswith(join(storage.resolved(source), "")):
+                raise UsageError(f"writing {path} would change the input {source}")
+        with storage.replacement(path, self.scratch) as draft:
+            yield draft
+
+    def _spared_on(self, storage: Storage) -> list[str]:
+        return [path for path in self._spared if self.storages(path) is storage]
+
+
+def _read(parts: list[Path]) -> tuple[Clusters, Measure | None, bytes | None]:
+    """The clusters, the measure that Mahout's own name, and any manifest that ours carry."""
+    found: list[Clusters] = []
+    measure = manifest = None
+    for part in parts:
+        with part.open("rb") as raw, decompressed(raw, InputFile(str(part), 0, part.name)) as file:
+            is_mahouts = file.read(len(seqfile.MAGIC)) == seqfile.MAGIC
+            file.seek(0)
+            if is_mahouts:
+                clusters, measure = mahout_clusters.read(file, measure)
+                found += clusters
+            else:
+                found += cluster_records.read_clusters(file)
+                file.seek(0)
+                manifest = manifest or cluster_records.carried_manifest(file)
+    if not found:
+        raise DataError("it holds no clusters")
+    whole = cluster_records.joined(found)
+    if whole.radii is None:
+        whole = replace(whole, radii=Clusters.at(whole.centers).radii)
+    return whole, measure, manifest
+
+
+def _clusters_folder(storage: Storage, path: str) -> str:
+    if re.search(r"[*?\[]", path) and storage.files(path) is None:  # such as out/clusters-*-final
+        folders = {
+            entry.path.rpartition("/")[0]
+            for entry in storage.glob(path)
+            if RECORDS_FILE.fullmatch(entry.name)
+        }
+        if len(folders) > 1:
+            raise UsageError(f"{path} matches {len(folders)} folders of clusters; name one")
+        path = folders.pop() if folders else path
+    names = storage.names(path)
+    if not names and storage.files(path) is None:
+        raise UsageError(f"the clusters {path} do not exist")
+    finals = [name for name in names if re.fullmatch(r"clusters-\d+-final", name)]
+    if len(finals) > 1:  # the folder of an earlier result may remain, for someone else's files
+        held = storage.children([join(path, name) for name in finals])
+        finals = sorted({e.path.split("/")[-2] for e in held if RECORDS_FILE.fullmatch(e.name)})
+    if len(finals) > 1:
+        raise UsageError(f"{path} holds {' and '.join(sorted(finals))}; name one")
+    return join(path, finals[0]) if finals else path
