@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Sequence
+from functools import partial
 from typing import NoReturn
 
 from mr_canopy import process
@@ -20,13 +21,13 @@ COMMANDS = {
 
 def run() -> NoReturn:
     """The program's entry point."""
-    status = process.status_of_program("mr-canopy", lambda: _dispatch(sys.argv[1:]))
+    status = process.status_of_program("mr-canopy", partial(_dispatch, sys.argv[1:]))
     os._exit(status)  # all is closed by now, and tearing numpy and scipy down takes a while
 
 
 def main(arguments: Sequence[str]) -> int:
     """Run one command, and give its exit status."""
-    return process.status_of("mr-canopy", lambda: _dispatch(arguments))
+    return process.status_of("mr-canopy", partial(_dispatch, arguments))
 
 
 def _dispatch(arguments: Sequence[str]) -> None:

@@ -7,85 +7,54 @@ from mr_canopy import flags
 from mr_canopy.cli.parser import Parser
 from mr_canopy.execution.mrjob_hooks import RUNNER_NAMES
 
-_NOT_ARGUMENTS = ("verbose", "quiet", "queue", "temp_dir", "no_effect")
+_NOT_ARGUMENTS = ("verbose", "quiet", "queue", "no_effect")
 _MAHOUT_SETTINGS = {"weightsFile": "weights", "inverseCovarianceFile": "inverse_covariance"}
 
+ASSIGNMENT = {
+    "-cl --clustering": "also write each point with its cluster, to clusteredPoints",
+    **flags.OUTLIERS,
+    "-xm -method --method NAME": "mapreduce (the default) or sequential",
+}
+_RUNNING = {
+    "--conf-path FILE": "an mrjob config; mrjob's other options follow --",
+    "-v --verbose": "also show what mrjob and Hadoop say",
+    "-q --quiet": "show only results, notices and errors",
+}
 
-def add_paths(parser: Parser, output: bool = True) -> Any:
+
+def add_paths(parser: Parser, output: bool = True) -> None:
     group = parser.add_argument_group("paths")
-    group.add_argument(
-        "-i", "--input", required=True, nargs="+", action="extend", metavar="PATH",
-        help="files, folders or globs, here or on hdfs:// or s3://; - is standard input",
-    )  # fmt: skip
+    inputs = "files, folders or globs, here or on hdfs:// or s3://; - is standard input"
+    flags.add(group, {"-i --input PATH": inputs}, required=True, nargs="+", action="extend")
     if output:
-        group.add_argument(
-            "-o", "--output", required=True, metavar="DIR", help="the folder for the result"
-        )
-        group.add_argument(
-            "-ow",
-            "--overwrite",
-            action="store_true",
-            help="replace the result in it, once the new one is complete",
-        )
-    return group
+        flags.add(group, {"-o --output DIR": "the folder for the result"}, required=True)
+        flags.add(group, {"-ow --overwrite": "replace the result, once the new one is complete"})
 
 
-def add_assignment_flags(group: Any) -> None:
-    group.add_argument(
-        "-cl",
-        "--clustering",
-        action="store_true",
-        help="also write each point with its cluster, to clusteredPoints",
-    )
-    flags.add_outlier_flag(group)
-    group.add_argument(
-        "-xm", "-method", "--method", metavar="NAME", help="mapreduce (the default) or sequential"
-    )
+def k_flags(purpose: str) -> dict[str, str]:
+    return {
+        "-k --k --numClusters N": purpose,
+        "-rs --seed --randomSeed N": "of the sample (default: 0)",
+    }
 
 
-def add_k_flags(group: Any, purpose: str) -> None:
-    group.add_argument("-k", "--numClusters", dest="k", type=int, metavar="N", help=purpose)
-    group.add_argument(
-        "-rs",
-        "--randomSeed",
-        "--seed",
-        dest="seed",
-        type=int,
-        metavar="N",
-        help="of the sample (default: 0)",
-    )
-
-
-def add_reading_and_running(parser: Parser, documents: bool = False) -> None:
-    flags.add_input_flags(parser.add_argument_group("reading the input"), documents)
+def add_reading_and_running(parser: Parser, reading: dict[str, str] = flags.POINTS) -> None:
+    parser.section("reading the input", reading)
     group = add_running(parser)
-    group.add_argument(
-        "-r", "--runner", choices=RUNNER_NAMES,
-        help="default: hadoop for hdfs:// paths, else local, on all the cores of this machine",
-    )  # fmt: skip
-    flags.add_cluster_flags(group)
-    group.add_argument(
-        "--queue",
-        metavar="NAME",
-        help="the YARN queue; other Hadoop settings are given as -Dkey=value",
-    )
+    runner = "default: hadoop for hdfs:// paths, else local, on all the cores of this machine"
+    group.add_argument("-r", "--runner", choices=RUNNER_NAMES, help=runner)
+    queue = "the YARN queue; other Hadoop settings are given as -Dkey=value"
+    flags.add(group, flags.TASKS | {"--queue NAME": queue})
 
 
 def add_running(parser: Parser) -> Any:
-    group = parser.add_argument_group("running")
-    group.add_argument(
-        "--conf-path", metavar="FILE", help="an mrjob config; mrjob's other options follow --"
-    )
-    group.add_argument(
-        "-v", "--verbose", action="store_true", help="also show what mrjob and Hadoop say"
-    )
-    group.add_argument(
-        "-q", "--quiet", action="store_true", help="show only results, notices and errors"
-    )
-    group.add_argument(
-        "--tempDir", dest="temp_dir", help=argparse.SUPPRESS
-    )  # Mahout's; we clean up our own
-    return group
+    accept(parser, "--tempDir DIR")  # we clean up our own
+    return parser.section("running", _RUNNING)
+
+
+def accept(parser: Parser, declaration: str, **settings: Any) -> None:
+    """Flags of Mahout's that change nothing here."""
+    flags.add(parser, {declaration: flags.HIDDEN}, dest="no_effect", **settings)
 
 
 def arguments_of(given: argparse.Namespace) -> dict[str, Any]:

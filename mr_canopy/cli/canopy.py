@@ -6,35 +6,24 @@ from mr_canopy.cli import arguments, summary
 from mr_canopy.cli.parser import Parser
 from mr_canopy.driver.canopy import CanopyResult, canopy
 
+_CANOPIES = {
+    **flags.THRESHOLDS,
+    **arguments.k_flags("exactly N canopies, in place of thresholds"),
+    "--algorithm NAME": "mahout (the default), or classic, which splits cannot change",
+    "--order NAME": "in which classic takes points: hash (the default) or input",
+    "--membership NAME": "with -cl: nearest (the default), or all the canopies of a point",
+    **arguments.ASSIGNMENT,
+}
+
 
 def add_flags(parser: Parser) -> None:
     arguments.add_paths(parser)
-    group = parser.add_argument_group(
-        "canopies", "Thresholds that are not given come from a sample, or from each other."
+    note = "Thresholds that are not given come from a sample, or from each other."
+    trace = {"--trace": "explain each step, on a small input"}
+    flags.add(
+        parser.section("canopies", _CANOPIES, note), trace, action="store_const", const=sys.stdout
     )
-    flags.add_threshold_flags(group)
-    arguments.add_k_flags(group, "exactly N canopies, in place of thresholds")
-    group.add_argument(
-        "--algorithm",
-        metavar="NAME",
-        help="mahout (the default), or classic, which splits cannot change",
-    )
-    group.add_argument(
-        "--order", metavar="NAME", help="in which classic takes points: hash (the default) or input"
-    )
-    group.add_argument(
-        "--membership",
-        metavar="NAME",
-        help="with -cl: nearest (the default), or all the canopies of a point",
-    )
-    arguments.add_assignment_flags(group)
-    group.add_argument(
-        "--trace",
-        action="store_const",
-        const=sys.stdout,
-        help="explain each step, on a small input",
-    )
-    flags.add_measure_flags(parser.add_argument_group("distance"))
+    parser.section("distance", flags.MEASURE)
     arguments.add_reading_and_running(parser)
 
 

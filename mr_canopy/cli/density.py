@@ -8,36 +8,20 @@ from mr_canopy.formats.results.density_model import MODEL_NAME
 from mr_canopy.results.parts import SCORED_POINTS
 from mr_canopy.storage import join
 
+_MODEL = {
+    "-c --clusters DIR": "each point is in the nearest of these clusters",
+    "--cluster-column NAME": "this column or field gives each point's cluster",
+    **arguments.k_flags("find N clusters by k-means"),
+    "--model DIR": "only score, by the model in this earlier result",
+    "--min-std-dev X": "the smallest deviation of an attribute (default: 1e-6)",
+    "--per-cluster": "also write each point's density and share in every cluster",
+}
+
 
 def add_flags(parser: Parser) -> None:
     arguments.add_paths(parser)
-    group = parser.add_argument_group(
-        "the model", "Give one of -c, --cluster-column, -k and --model."
-    )
-    group.add_argument(
-        "-c", "--clusters", metavar="DIR", help="each point is in the nearest of these clusters"
-    )
-    group.add_argument(
-        "--cluster-column", metavar="NAME", help="this column or field gives each point's cluster"
-    )
-    arguments.add_k_flags(group, "find N clusters by k-means")
-    group.add_argument(
-        "--model", metavar="DIR", help="only score, by the model in this earlier result"
-    )
-    group.add_argument(
-        "--min-std-dev",
-        type=float,
-        metavar="X",
-        help="the smallest deviation of an attribute (default: 1e-6)",
-    )
-    group.add_argument(
-        "--per-cluster",
-        action="store_true",
-        help="also write each point's density and share in every cluster",
-    )
-    flags.add_measure_flags(
-        parser.add_argument_group("distance"), "that of the clusters, else squaredeuclidean"
-    )
+    parser.section("the model", _MODEL, "Give one of -c, --cluster-column, -k and --model.")
+    parser.section("distance", flags.MEASURE)
     arguments.add_reading_and_running(parser)
 
 

@@ -4,8 +4,9 @@ import argparse
 import difflib
 import re
 from collections.abc import Sequence
-from typing import NoReturn
+from typing import Any, NoReturn
 
+from mr_canopy import flags
 from mr_canopy.errors import UsageError
 
 
@@ -27,9 +28,14 @@ class Parser(argparse.ArgumentParser):
             allow_abbrev=False,
         )
 
-    def refuse(self, *flags: str, instead: str) -> None:
+    def section(self, title: str, table: dict[str, str], note: str | None = None) -> Any:
+        group = self.add_argument_group(title, note)
+        flags.add(group, table)
+        return group
+
+    def refuse(self, *spellings: str, instead: str) -> None:
         """For a flag of Mahout's that has no counterpart."""
-        self._refusals.update(dict.fromkeys(flags, instead))
+        self._refusals.update(dict.fromkeys(spellings, instead))
 
     def parse_command(self, arguments: Sequence[str]) -> argparse.Namespace:
         own, settings, rest = [], {}, iter(arguments)

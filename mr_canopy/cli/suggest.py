@@ -8,14 +8,16 @@ from mr_canopy.driver.suggest import suggest
 _ROWS = 16
 
 
+_SUGGESTION = {
+    **arguments.k_flags("aim for about N canopies, whatever the data's own number"),
+    "--plot FILE": "draw canopies against T2, as .png, .svg or .pdf",
+}
+
+
 def add_flags(parser: Parser) -> None:
     arguments.add_paths(parser, output=False)
-    group = parser.add_argument_group("suggestion")
-    arguments.add_k_flags(group, "aim for about N canopies, whatever the data's own number")
-    group.add_argument(
-        "--plot", metavar="FILE", help="draw canopies against T2, as .png, .svg or .pdf"
-    )
-    flags.add_measure_flags(parser.add_argument_group("distance"))
+    parser.section("suggestion", _SUGGESTION)
+    parser.section("distance", flags.MEASURE)
     arguments.add_reading_and_running(parser)
 
 

@@ -1,81 +1,34 @@
 import argparse
-from typing import Any
 
+from mr_canopy import flags
 from mr_canopy.cli import arguments, summary
 from mr_canopy.cli.parser import Parser
 from mr_canopy.core.tokens import LONGEST_TOKEN
 from mr_canopy.driver.vectorize import vectorize
 
+_TERMS = {
+    "-s --minSupport N": "a term must occur N times in all (default: 1; for seq2sparse, 2)",
+    "-md --minDF N": "and in N documents (default: 1)",
+    "-x --maxDFPercent P": "but in at most P%% of them (default: 99)",
+    "-xs --maxDFSigma X": "or, in place of -x, in at most X times that number's root mean square",
+    "-wt --weight NAME": "tfidf (the default) or tf",
+    "-n --norm P": "divide each vector by its p-norm: a number, or INF",
+    "-lnorm --logNormalize": "with -n, take ln(1 + weight) first",
+    "--stop-words NAME": "lucene (33 English words, the default), english (more), none, or a file",
+}
+
 
 def add_flags(parser: Parser) -> None:
     arguments.add_paths(parser)
-    group = parser.add_argument_group("terms and weights")
-    group.add_argument(
-        "-s",
-        "--minSupport",
-        dest="min_support",
-        type=int,
-        metavar="N",
-        help="a term must occur N times in all (default: 1; for seq2sparse, Mahout's 2)",
-    )
+    parser.section("terms and weights", _TERMS)
     if parser.command == "seq2sparse":
         parser.set_defaults(min_support=2)
-    group.add_argument(
-        "-md",
-        "--minDF",
-        dest="min_df",
-        type=int,
-        metavar="N",
-        help="and in N documents (default: 1)",
-    )
-    group.add_argument(
-        "-x",
-        "--maxDFPercent",
-        dest="max_df_percent",
-        type=float,
-        metavar="P",
-        help="but in at most P%% of them (default: 99)",
-    )
-    group.add_argument(
-        "-xs",
-        "--maxDFSigma",
-        dest="max_df_sigma",
-        type=float,
-        metavar="S",
-        help="or, in place of -x, in at most S times the root mean square of that number",
-    )
-    group.add_argument("-wt", "--weight", metavar="NAME", help="tfidf (the default) or tf")
-    group.add_argument(
-        "-n",
-        "--norm",
-        type=float,
-        metavar="P",
-        help="divide each vector by its p-norm: a number, or INF",
-    )
-    group.add_argument(
-        "-lnorm",
-        "--logNormalize",
-        dest="log_normalize",
-        action="store_true",
-        help="with -n, take ln(1 + weight) first",
-    )
-    group.add_argument(
-        "--stop-words",
-        metavar="NAME",
-        help="lucene (33 English words, the default), english (a longer list), none, or a file",
-    )
-    arguments.add_reading_and_running(parser, documents=True)
-
-    # Mahout's flags that change nothing here: vectors are always named and in order of index.
-    hidden: dict[str, Any] = {"dest": "no_effect", "help": argparse.SUPPRESS}
-    parser.add_argument(
-        "-nv", "--namedVector", "-seq", "--sequentialAccessVector", action="store_true", **hidden
-    )
-    parser.add_argument(
-        "-chunk", "--chunkSize", "-nr", "--numReducers", "-ml", "--minLLR", **hidden
-    )
-    parser.add_argument("-ng", "--maxNGramSize", type=_single_words, **hidden)
-    parser.add_argument("-a", "--analyzerName", type=_standard_analyzer, **hidden)
+    arguments.add_reading_and_running(parser, flags.DOCUMENTS)
+    # Vectors are always named, and in order of index.
+    arguments.accept(parser, "-nv --namedVector -seq --sequentialAccessVector")
+    arguments.accept(parser, "-chunk --chunkSize -nr --numReducers -ml --minLLR VALUE")
+    arguments.accept(parser, "-ng --maxNGramSize VALUE", type=_single_words)
+    arguments.accept(parser, "-a --analyzerName VALUE", type=_standard_analyzer)
 
 
 def run(given: argparse.Namespace) -> None:

@@ -130,7 +130,7 @@ class Assigner:
 
     @cached_property
     def _seed_search(self) -> Search:
-        assert self.overlap is not None
+        assert self.overlap and self.overlap.classic_seeds is not None
         return Search(self.measure, self.overlap.classic_seeds)
 
 

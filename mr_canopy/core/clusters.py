@@ -1,6 +1,7 @@
 """A set of clusters, held column by column."""
 
 from dataclasses import dataclass, fields, replace
+from typing import Any
 
 import numpy as np
 
@@ -15,7 +16,7 @@ class Clusters:
     ids: Ints
     counts: Ints
     centers: Points
-    radii: Points  # population deviation per dimension; None where nobody will read it
+    radii: Any  # `Points` of deviations; None among mappers' canopies if no one will read them
     merged: Ints | None = None  # how many mapper canopies the reducer merged into each
     seeds: Points | None = None  # classic canopies only
     converged: Mask | None = None  # k-means only

@@ -7,7 +7,7 @@ nominal one. Attributes are independent within a cluster.
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -71,7 +71,7 @@ class DensityModel:
         has_gaps = bool(np.isnan(stored_values(points)).any())
         points = to_dense(points) if has_gaps else points
         terms = self._terms_about_zero if is_sparse(points) else self._terms_about_middle
-        shifted = points if is_sparse(points) else points - terms.origin
+        shifted: Any = points if is_sparse(points) else points - terms.origin
         if has_gaps:
             present = (~np.isnan(shifted)).astype(float)
             shifted = np.nan_to_num(shifted)

@@ -82,7 +82,7 @@ class Evidence:
             self.cells.deviations(groups),
         )
         weights, means, deviations = (
-            c.reshape(len(self.weights) + 1, self.dimensions)[numbers] for c in columns
+            to_dense(c).reshape(len(self.weights) + 1, self.dimensions)[numbers] for c in columns
         )
         return weights, means, deviations
 

@@ -55,7 +55,7 @@ class Measure:
         """The distance from each row of `a` to the same row of `b`, in direct float64."""
         raise NotImplementedError
 
-    def embed(self, points: Points, origin: Floats | None = None) -> Points:
+    def embed(self, points: Points, origin: Floats | None = None) -> Any:
         """Coordinates, relative to `origin`, in which the p-norm gives `length`."""
         return self._stretch(points if origin is None else points - origin)
 

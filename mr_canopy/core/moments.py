@@ -4,7 +4,7 @@ Sums are taken about an origin inside each group, normally its first member. So 
 costs no digits, duplicates have a deviation of exactly 0, and integer data adds up exactly.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -22,6 +22,7 @@ from mr_canopy.core.points import (
     slices,
     slices_by_size,
     take,
+    to_dense,
     totals_by,
     values_per_row,
 )
@@ -204,11 +205,11 @@ def _batches(points: Points, rows: Ints, groups: Ints, weights: Floats | None) -
         parts = slices_by_size(np.diff(points.indptr)[rows], _VALUES_AT_ONCE)
     else:
         if len(rows) and len(rows) > 8 * (rows[-1] - rows[0] + 1):
-            shared, left = _overlapping_batch(points, rows, groups, weights)
+            shared, left = _overlapping_batch(to_dense(points), rows, groups, weights)
             yield shared
             rows, groups = rows[left], groups[left]
         parts = slices(len(rows), _VALUES_AT_ONCE // values_per_row(points))
-    make = _sparse_batch if is_sparse(points) else _dense_batch
+    make: Callable[..., Batch] = _sparse_batch if is_sparse(points) else _dense_batch
     for part in parts:
         weight = None if weights is None else weights[rows[part]]
         yield make(take(points, rows[part]), groups[part], weight)

@@ -5,7 +5,7 @@ here allocates by a sparse block's width, which may be two billion.
 """
 
 from collections.abc import Iterator, Sequence
-from typing import Any, TypeAlias
+from typing import Any, Protocol, TypeAlias, TypeGuard, TypeVar, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -14,16 +14,48 @@ from scipy import sparse
 Floats: TypeAlias = NDArray[np.float64]
 Ints: TypeAlias = NDArray[np.int64]
 Mask: TypeAlias = NDArray[np.bool_]
-Sparse: TypeAlias = Any  # scipy.sparse.csr_array, which ships no annotations
-Points: TypeAlias = Any  # Floats or Sparse
+
+
+class Points(Protocol):
+    """What may be done with a block without knowing whether it is dense or sparse."""
+
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+    @property
+    def size(self) -> int: ...
+    def copy(self) -> Any: ...
+    def __getitem__(self, rows: Any, /) -> Any: ...
+    def __abs__(self) -> Any: ...
+    def __add__(self, other: Any, /) -> Any: ...
+    def __sub__(self, other: Any, /) -> Any: ...
+    def __mul__(self, other: Any, /) -> Any: ...
+    def __pow__(self, other: Any, /) -> Any: ...
+    def __matmul__(self, other: Any, /) -> Any: ...
+
+
+class Sparse(Points, Protocol):
+    """A `scipy.sparse.csr_array`, which ships no annotations."""
+
+    data: Floats
+    indices: NDArray[Any]
+    indptr: NDArray[Any]
+
+    def __getattr__(self, name: str) -> Any: ...
+
+
+Kind = TypeVar("Kind", bound=Points)
 
 # Squares of larger values, summed over many dimensions, could overflow.
 MAX_MAGNITUDE = 1e100
 MAX_DIMENSIONS = 2**31 - 1
 
 
-def is_sparse(points: Points) -> bool:
+def is_sparse(points: Points) -> TypeGuard[Sparse]:
     return not isinstance(points, np.ndarray)
+
+
+def is_dense(points: Points) -> TypeGuard[Floats]:
+    return isinstance(points, np.ndarray)
 
 
 def from_rows(values: ArrayLike, indices: ArrayLike, starts: ArrayLike, width: int) -> Sparse:
@@ -49,11 +81,11 @@ def entry_rows(points: Sparse) -> Ints:
 
 
 def stored_values(points: Points) -> Floats:
-    return points.data if is_sparse(points) else points
+    return points.data if is_sparse(points) else to_dense(points)
 
 
 def to_dense(points: Points) -> Floats:
-    return points.toarray() if is_sparse(points) else points
+    return points.toarray() if is_sparse(points) else cast(Floats, points)
 
 
 def to_sparse(points: Points) -> Sparse:
@@ -65,16 +97,16 @@ def like(points: Points, model: Points) -> Points:
     return to_sparse(points) if is_sparse(model) else to_dense(points)
 
 
-def stack(blocks: Sequence[Points]) -> Points:
+def stack(blocks: Sequence[Points]) -> Any:
     if len(blocks) == 1:
         return blocks[0]
     if any(map(is_sparse, blocks)):
         return sparse.vstack(list(map(to_sparse, blocks)), format="csr")
-    return np.concatenate(blocks)
+    return np.concatenate(list(map(to_dense, blocks)))
 
 
-def take(points: Points, rows: Ints) -> Points:
-    return points[rows] if is_sparse(points) else points.take(rows, axis=0)
+def take(points: Kind, rows: Ints) -> Kind:
+    return cast(Kind, points.take(rows, axis=0) if is_dense(points) else points[rows])
 
 
 def slices(total: int, size: int) -> Iterator[slice]:
@@ -97,10 +129,10 @@ def row_sums(points: Points) -> Floats:
     if is_sparse(points):
         one_column = from_rows(points.data, np.zeros(points.nnz, np.int32), points.indptr, 1)
         return one_column @ np.ones(1)
-    if len(points) > 1:
+    if points.shape[0] > 1:
         # numpy adds whole columns in turn when they, and not the rows, are contiguous.
         return np.asfortranarray(points).sum(axis=1)
-    return points.cumsum(axis=1)[:, -1]
+    return to_dense(points).cumsum(axis=1)[:, -1]
 
 
 def row_maxima(magnitudes: Points) -> Floats:
@@ -117,7 +149,7 @@ def squares(points: Points) -> Points:
 
 def squared_norms(points: Points) -> Floats:
     """Quicker than `row_sums(squares(points))`, where the last bit does not matter."""
-    return row_sums(squares(points)) if is_sparse(points) else np.vecdot(points, points)
+    return np.vecdot(points, points) if is_dense(points) else row_sums(squares(points))
 
 
 def scale_rows(points: Points, factors: Floats) -> Points:

@@ -2,21 +2,29 @@
 
 import numpy as np
 
-from mr_canopy.core.points import Floats, Points, distinct, from_rows, is_sparse, squared_norms
+from mr_canopy.core.points import (
+    Floats,
+    Points,
+    distinct,
+    from_rows,
+    is_sparse,
+    squared_norms,
+    to_dense,
+)
 
 _PROBES, _ROUNDS = 12, 10
 
 
-def principal_plane(points: Points) -> tuple[Floats, Floats]:
+def principal_plane(block: Points) -> tuple[Floats, Floats]:
     """The first two principal components, and the share of the variance in each.
 
     Subspace iteration needs only products with the points, so sparse ones stay sparse.
     """
-    if is_sparse(points):
-        used, columns = distinct(points.indices)
-        points = from_rows(points.data, columns, points.indptr, max(len(used), 1))
+    if is_sparse(block):
+        used, columns = distinct(block.indices)
+        points = from_rows(block.data, columns, block.indptr, max(len(used), 1))
     else:
-        points = points - points.mean(axis=0)
+        points = block - to_dense(block).mean(axis=0)
     count, mean = points.shape[0], np.asarray(points.mean(axis=0)).ravel()
     axes = np.random.default_rng(0).normal(size=(points.shape[1], _PROBES))
     for _ in range(_ROUNDS):

@@ -34,8 +34,8 @@ def hashes(points: Points, seed: int = 0) -> Hashes:
         np.cumsum(_entry_hashes(points.data, points.indices), out=running[1:])
         totals = np.diff(running[points.indptr])
     else:
-        totals, columns = np.empty(len(points), dtype=np.uint64), np.arange(points.shape[1])
-        for part in slices(len(points), (1 << 15) // points.shape[1]):
+        totals, columns = np.empty(points.shape[0], dtype=np.uint64), np.arange(points.shape[1])
+        for part in slices(len(totals), (1 << 15) // points.shape[1]):
             totals[part] = np.einsum("ij->i", _entry_hashes(points[part], columns))
     return _mix(totals + _mix(np.array([(seed + 1) % 2**64], dtype=np.uint64)))
 

@@ -26,6 +26,8 @@ from mr_canopy.core.points import (
     slices,
     slices_by_size,
     take,
+    to_dense,
+    to_sparse,
     values_per_row,
     with_values,
 )
@@ -95,7 +97,7 @@ class Search:
         """The direct distances of these pairs."""
         points = like(points, self.centers)
         if is_sparse(points):
-            sizes = np.diff(points.indptr)[rows] + np.diff(self.centers.indptr)[centers]
+            sizes = np.diff(points.indptr)[rows] + np.diff(to_sparse(self.centers).indptr)[centers]
             parts = slices_by_size(sizes + 1, _SPARSE_VALUES_AT_ONCE)
         else:
             parts = slices(len(rows), _DENSE_VALUES_AT_ONCE // points.shape[1])
@@ -152,7 +154,7 @@ class Search:
         can_fold = self.measure.treats_columns_alike and order is not None and 1 <= order <= 2
         if not (can_fold and values_per_row(self.centers) > 4 * values_per_row(points)):
             return self.between(points, rows, best)
-        distances = self.measure.between(*self._folded(points, best, order or 2))
+        distances = self.measure.between(*self._folded(to_sparse(points), best, order or 2))
         # Near its centre, a point's distance is lost in the subtraction that folding takes.
         reach = self.measure.length(distances) ** (order or 2)
         scale = self._center_powers[best] if self.measure.ceiling == math.inf else 1
@@ -180,7 +182,7 @@ class Search:
     def _center_table(self) -> Points:
         """For looking up single values, which is ten times quicker in a dense table."""
         fits = self.count * self.centers.shape[1] <= _LARGEST_TABLE
-        return self.centers.toarray() if fits else self.centers
+        return to_dense(self.centers) if fits else self.centers
 
     @cached_property
     def _center_powers(self) -> Floats:

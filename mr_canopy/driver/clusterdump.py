@@ -7,13 +7,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import groupby
-from typing import Unpack
+from typing import Any, Unpack
 
 import numpy as np
 
 from mr_canopy.core.assignment import check_same_dimensions
 from mr_canopy.core.clusters import Clusters
-from mr_canopy.core.points import Floats, Ints, Points, stack, take
+from mr_canopy.core.points import Ints, Points, stack, take
 from mr_canopy.driver import plotting
 from mr_canopy.driver.options import Options, PathLike, Result, TextSink, command
 from mr_canopy.driver.session import Session, started
@@ -135,7 +135,7 @@ class _Members:
         self._entries = session.site.new_folder() / "entries"
         self._entries.touch()
         self._random = np.random.default_rng(0) if samples else None
-        self._sample: tuple[Floats, Points, Ints] = (
+        self._sample: tuple[Points, ...] = (
             np.empty(0),
             clusters.centers[:0],
             np.empty(0, dtype=np.int64),
@@ -171,14 +171,16 @@ class _Members:
                     position, lines = next(groups, (None, iter(())))
 
     def sample(self) -> tuple[Points, Ints]:
-        return self._sample[1:]
+        return self._sample[1], np.asarray(self._sample[2])
 
     def _has_room(self, position: int) -> bool:
         self._listed[position] += 1
         return self._listed[position] <= (self._most or 0)
 
-    def _keep_sample(self, *new: Points) -> None:
-        keys, points, positions = (stack(pair) for pair in zip(self._sample, new, strict=True))
+    def _keep_sample(self, *new: Any) -> None:
+        keys, points, positions = (
+            stack([old, more]) for old, more in zip(self._sample, new, strict=True)
+        )
         room = min(_PLOTTED_POINTS, _PLOTTED_VALUES * len(keys) // max(points.size, 1) + 1)
         kept = np.argsort(keys)[:room]
         self._sample = keys[kept], take(points, kept), positions[kept]

@@ -130,7 +130,7 @@ def _by_kmeans(
     for _ in range(kmeans.MOST_ITERATIONS):
         keys, evidence = _by_nearest(data, measure, current)
         weights, means, _ = evidence.numeric(keys)
-        moved = np.where(weights > 0, means, current.centers)
+        moved = np.where(weights > 0, means, to_dense(current.centers))
         members = replace(current, counts=np.count_nonzero(weights, axis=1), centers=moved)
         current = stepped(measure, current, members, delta)
         if kmeans.all_converged(current):

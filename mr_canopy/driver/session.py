@@ -13,7 +13,6 @@ from mr_canopy.driver.options import Inputs, MeasureOptions, Options, PathLike, 
 from mr_canopy.errors import DataError
 from mr_canopy.execution.choice import executor_for
 from mr_canopy.execution.executor import Executor
-from mr_canopy.execution.intake import opened
 from mr_canopy.execution.site import Site
 from mr_canopy.formats.options import ReadArguments, ReadOptions
 from mr_canopy.formats.results.manifest import Manifest
@@ -64,7 +63,7 @@ class Session:
         """Recognise the input, whose points are to meet the clusters of `manifest`, if given."""
         chosen = replace(self._read_options, **options)
         chosen = manifest.read_options(chosen) if manifest else chosen
-        dataset = opened(self.executor, listing, chosen)
+        dataset = self.executor.opened(listing, chosen)
         log.info("Input: %s", dataset.layout.describe())
         self.notice(*dataset.layout.notices)
         return Input(self, dataset)

@@ -1,11 +1,14 @@
 """Which executor a runner's name stands for. Each is imported only if it is chosen."""
 
 import pkgutil
+from typing import TYPE_CHECKING
 
 from mr_canopy.execution.executor import Executor
 from mr_canopy.execution.local import Local
 from mr_canopy.execution.site import Site
-from mr_canopy.execution.submission import Submitter
+
+if TYPE_CHECKING:
+    from mr_canopy.execution.submission import Submitter
 
 _SUBMITTERS = {
     "inline": "streaming:Simulated",
@@ -26,7 +29,7 @@ def executor_for(site: Site, workspace: str | None = None) -> Executor:
     return submitter_for(site, workspace)
 
 
-def submitter_for(site: Site, workspace: str | None = None) -> Submitter:
+def submitter_for(site: Site, workspace: str | None = None) -> "Submitter":
     """One that hands jobs to mrjob's own runner of that name."""
     kind = pkgutil.resolve_name(f"mr_canopy.execution.{_SUBMITTERS[site.runner]}")
     submitter: Submitter = kind(site, workspace)

@@ -1,11 +1,16 @@
 """The one interface by which a pass is run. Nothing above it knows which executor it has."""
 
+from dataclasses import replace
 from pathlib import Path
 
-from mr_canopy.errors import UsageError
+from mr_canopy.errors import DataError, UsageError
 from mr_canopy.execution.site import Site
+from mr_canopy.formats.libsvm import Libsvm
+from mr_canopy.formats.options import ReadOptions
 from mr_canopy.formats.splits import InputFile
-from mr_canopy.inputs.dataset import Dataset
+from mr_canopy.inputs.dataset import Dataset, first_layout
+from mr_canopy.inputs.listing import Listing
+from mr_canopy.passes.index_range import IndexRange
 from mr_canopy.passes.task import Pass, Report, Summary
 from mr_canopy.results.output import Destination
 from mr_canopy.storage import is_remote, join
@@ -35,7 +40,25 @@ class Executor:
         """Where tasks will find this local file or folder."""
         return str(source)
 
-    def staged(self, files: list[InputFile], roots: list[str]) -> tuple[list[InputFile], list[str]]:
+    def opened(self, listing: Listing, options: ReadOptions) -> Dataset:
+        """The listed files, ready for passes."""
+        files = [file for file in listing.files if file.size or options.documents]
+        files, roots = self._staged(files, listing.roots)
+        layout = first_layout(self.site.storages, files, options)
+        if layout is None:
+            raise DataError("the input is empty: there are no points")
+        dataset = Dataset(files, layout, roots, self.site.split_size)
+        if isinstance(layout, Libsvm) and not layout.is_measured:
+            lowest, highest = self.run(IndexRange(), dataset).summary
+            zero_based = lowest == 0 if options.zero_based is None else options.zero_based
+            dimensions = max(highest + zero_based, 1)
+            measured = Libsvm(replace(layout.options, dimensions=dimensions, zero_based=zero_based))
+            dataset = replace(dataset, layout=measured)
+        return dataset
+
+    def _staged(
+        self, files: list[InputFile], roots: list[str]
+    ) -> tuple[list[InputFile], list[str]]:
         """The input where tasks can read it, which for remote input on a cluster is where it is."""
         site, paths = self.site, [file.path for file in files]
         remoteness = set(map(is_remote, paths))

@@ -5,6 +5,7 @@ import shutil
 import zlib
 from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -64,12 +65,15 @@ class Local(Executor):
                 task = Task(Reader(dataset.layout, []), out, bool(records))
                 return Report(task.input.tally, work.reduce(task, sorted_lines(lines, scratch)))
 
-        def reports() -> Iterator[Report[Summary]]:
-            yield from self._each(mapper, len(tasks), size > _WORTH_A_PROCESS)
-            yield from self._each(reducer, work.reducers, False)
+        def reduced() -> Iterator[Report[Summary]]:
+            yield from self._each(reducer, work.reducers, is_large=False)
 
         with progress.showing(work.title, lambda: bytes_read.sum() / size):
-            report = merged(work, reports())
+            is_large = size > _WORTH_A_PROCESS
+            mapped = (
+                self._each(mapper, len(tasks), is_large) if is_large or tasks[1:] else [mapper(0)]
+            )
+            report = merged(work, chain(mapped, reduced()))
         if work.is_one_file:
             _join_parts(parts)
         for folder in (scratch, shuffle):

@@ -25,7 +25,9 @@ _REPORT = b'"report"\t'
 class PassJob(PlannedJob):
     """It takes over from mrjob where lines are read and written, so its steps are only shapes."""
 
-    SORT_VALUES = True
+    def sort_values(self) -> bool:
+        """Not without a reducer, or Hadoop would end each line of output with a tab."""
+        return "reducer" in self.steps()[0].description()
 
     def steps(self) -> list[MRStep]:
         assert self.plan is not None

@@ -19,6 +19,7 @@ from mr_canopy.core.points import (
     from_rows,
     is_sparse,
     starts_of,
+    to_dense,
 )
 from mr_canopy.formats.block import all_usable
 
@@ -154,7 +155,7 @@ def brackets(points: Points) -> tuple[bytes, bytes]:
 def spelled_vectors(points: Points) -> list[bytes]:
     """Each point as JSON, less its `brackets`."""
     if not is_sparse(points):
-        return spelled(points)
+        return spelled(to_dense(points))
     template = b'"size":%d,"indices":%%b,"values":%%b' % points.shape[1]
     dumps, numpy = orjson.dumps, orjson.OPT_SERIALIZE_NUMPY
     indices, values = np.ascontiguousarray(points.indices), np.ascontiguousarray(points.data)

@@ -5,7 +5,7 @@ import re
 
 import numpy as np
 
-from mr_canopy.core.points import Floats
+from mr_canopy.core.points import Floats, to_dense
 from mr_canopy.errors import DataError
 from mr_canopy.formats import npy
 from mr_canopy.formats.json_values import checked_vector, parsed_record, size_of
@@ -27,7 +27,8 @@ def read_numbers(content: bytes) -> Floats:
 
 def _sparse_vector(text: str) -> Floats:
     _, vector = parsed_record(text.encode())
-    return points_of([Row(*checked_vector(vector, size_of(vector)))], size_of(vector), sparse=False)
+    row = Row(*checked_vector(vector, size_of(vector)))
+    return to_dense(points_of([row], size_of(vector), sparse=False))
 
 
 def _rows(text: str) -> Floats:

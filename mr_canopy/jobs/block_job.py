@@ -12,7 +12,6 @@ from mr_canopy.core.measures import Measure
 from mr_canopy.errors import DataError, UsageError
 from mr_canopy.execution import line_input
 from mr_canopy.execution.choice import submitter_for
-from mr_canopy.execution.intake import opened
 from mr_canopy.execution.mrjob_hooks import Runner
 from mr_canopy.execution.plan import PlannedJob
 from mr_canopy.execution.site import Site
@@ -37,6 +36,7 @@ class BlockJob(PlannedJob, Generic[Settings]):
     """As in Hadoop, `mapper_init`, `mapper` and `mapper_final` run once for each split."""
 
     INTERNAL_PROTOCOL = OUTPUT_PROTOCOL = RecordProtocol
+    FLAGS: ClassVar[dict[str, str]] = {}
     CUT: ClassVar[Cut] = Cut.FREE
 
     place = "0"  # sorts as the current split stands in the input
@@ -78,8 +78,7 @@ class BlockJob(PlannedJob, Generic[Settings]):
 
     def configure_args(self) -> None:
         super().configure_args()
-        for add_flags in (flags.add_measure_flags, flags.add_input_flags, flags.add_cluster_flags):
-            add_flags(self.arg_parser)
+        flags.add(self.arg_parser, self.FLAGS | flags.MEASURE | flags.POINTS | flags.TASKS)
 
     @classmethod
     def run(cls) -> None:
@@ -95,7 +94,7 @@ class BlockJob(PlannedJob, Generic[Settings]):
             submitter = submitter_for(site)
             output = self._output(site, submitter.reaches) or submitter.new_path()
             listing = list_input(site.store, self.options.args or ["-"], stdin=self.stdin)
-            dataset = opened(submitter, listing, self.read_options())
+            dataset = submitter.opened(listing, self.read_options())
             self.check_layout(dataset.layout)
             for notice in (*listing.notices, *dataset.layout.notices):
                 log.warning("%s", notice)

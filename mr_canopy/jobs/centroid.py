@@ -28,6 +28,7 @@ MAPPER_CANOPIES = "mapper canopies"
 class CentroidJob(BlockJob[CanopySettings]):
     """Its one step is made of the methods below, and of any that a subclass adds."""
 
+    FLAGS = flags.THRESHOLDS
     CUT = Cut.HADOOP
     SORT_VALUES = True  # by "order", so that the reducer meets the canopies in input order
 
@@ -60,10 +61,6 @@ class CentroidJob(BlockJob[CanopySettings]):
         thresholds = self.settings.thresholds_by_name(self.merged.thresholds)
         manifest = Manifest.of(self.settings.measure, kept, self.task.input.layout, thresholds)
         return Records(cluster_records(kept, manifest.encode()))
-
-    def configure_args(self) -> None:
-        super().configure_args()
-        flags.add_threshold_flags(self.arg_parser)
 
     def settings_from_flags(self, store: Store) -> CanopySettings:
         given = self.options

@@ -26,6 +26,10 @@ log = logging.getLogger(__name__)
 class ClusterPointsJob(BlockJob[Assigner]):
     """Its one step is the mapper below, with any reducer or combiner that a subclass adds."""
 
+    FLAGS = flags.OUTLIERS | {
+        "--clusters --canopies --centroids PATH": "a folder of clusters, or CentroidJob's output"
+    }
+
     census: Census | None = None  # set by a command that wants each cluster's count and radius
 
     def mapper(self, name: str | None, points: Block | Any) -> Iterable[Pair]:
@@ -39,14 +43,6 @@ class ClusterPointsJob(BlockJob[Assigner]):
             self.census.add(Members.of(assigner, block.points, nearest))
         labels = assigner.labels(block.points, nearest)
         return Records(clustered_records(block, *some) for some in labels)
-
-    def configure_args(self) -> None:
-        super().configure_args()
-        self.arg_parser.add_argument(
-            "--clusters", "--canopies", "--centroids", metavar="PATH",
-            help="a folder of clusters, or a file of CentroidJob's output",
-        )  # fmt: skip
-        flags.add_outlier_flag(self.arg_parser)
 
     def settings_from_flags(self, store: Store) -> Assigner:
         if self.options.clusters is None:

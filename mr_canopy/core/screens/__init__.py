@@ -10,13 +10,13 @@ from mr_canopy.core.measures import Measure, Tanimoto
 from mr_canopy.core.points import Points, is_sparse
 from mr_canopy.core.screens.dense import Direct, Product, Thermometer
 from mr_canopy.core.screens.rare_terms import RareTerms
-from mr_canopy.core.screens.screen import EveryPair, Screen, Shortlist, UnsuitedError
+from mr_canopy.core.screens.screen import EveryPair, Screen, Shortlist, Suited, UnsuitedError
 from mr_canopy.core.screens.sparse import Densified, LargestEntry, SparseProduct
 from mr_canopy.core.screens.tree import Tree
 
 __all__ = ["Screen", "Shortlist", "UnsuitedError", "precise_screen_for", "screens_for"]
 
-ScreenMaker = Callable[[Measure, Points], Screen]
+ScreenMaker = Callable[[Measure, Suited], Screen]
 _SINGLE, _DOUBLE = np.dtype(np.float32), np.dtype(np.float64)
 _NARROW = 512  # a sparse point with no more dimensions is cheap to spell out
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from mr_canopy.core.measures import Measure
-from mr_canopy.core.points import Floats, Points, squared_norms
+from mr_canopy.core.points import Floats, squared_norms
 from mr_canopy.core.screens.product import ProductScreen
 from mr_canopy.core.screens.screen import Bounds, Keys, TileScreen
 
@@ -28,7 +28,7 @@ def rounding_of(embedded: Floats) -> float:
 class Product(ProductScreen):
     """Tight for p = 2. For other p, the Euclidean length still bounds the p-norm from below."""
 
-    def __init__(self, measure: Measure, centers: Points, dtype: np.dtype[Any]) -> None:
+    def __init__(self, measure: Measure, centers: Floats, dtype: np.dtype[Any]) -> None:
         super().__init__(measure, centers, dtype)
         self._origin = middle_of(centers)
         self._dimensions = centers.shape[1]
@@ -46,7 +46,7 @@ class Product(ProductScreen):
     def lifted_square(self, length: Any) -> Any:
         return length * length * self._dimensions ** max(0, 1 - 2 / (self.measure.order or 2))
 
-    def bounds(self, points: Points) -> Bounds:
+    def bounds(self, points: Floats) -> Bounds:
         lifted = self._lift(self.measure.embed(points, self._origin))
         norms = self.in_units(squared_norms(lifted))
         left = np.empty((len(lifted), len(self._right)), self.dtype)
@@ -95,13 +95,13 @@ class Thermometer(Product):
 class Direct(TileScreen):
     """Every length in compiled float64: for data on which the cheaper bounds rule out little."""
 
-    def __init__(self, measure: Measure, centers: Points) -> None:
+    def __init__(self, measure: Measure, centers: Floats) -> None:
         super().__init__(measure, centers)
         self._origin = middle_of(centers)
         self._centers = measure.embed(centers, self._origin)
         self._rounding = rounding_of(self._centers)
 
-    def bounds(self, points: Points) -> Bounds:
+    def bounds(self, points: Floats) -> Bounds:
         from scipy.spatial.distance import cdist  # slow to import, and seldom needed
 
         order = self.measure.order or 2

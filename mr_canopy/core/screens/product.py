@@ -10,14 +10,14 @@ from typing import Any
 import numpy as np
 
 from mr_canopy.core.measures import Measure, Tanimoto
-from mr_canopy.core.points import Floats, Ints, Points, squared_norms
-from mr_canopy.core.screens.screen import Bounds, Keys, TileScreen, UnsuitedError
+from mr_canopy.core.points import Floats, Ints, squared_norms
+from mr_canopy.core.screens.screen import Bounds, Keys, Suited, TileScreen, UnsuitedError
 
 
 class ProductScreen(TileScreen):
     """Keys are squared lengths between points lifted to a Euclidean space, in units of `unit`."""
 
-    def __init__(self, measure: Measure, centers: Points, dtype: np.dtype[Any]) -> None:
+    def __init__(self, measure: Measure, centers: Suited, dtype: np.dtype[Any]) -> None:
         super().__init__(measure, centers)
         self.dtype = dtype
         self.unit = 1.0
@@ -61,7 +61,7 @@ class ProductScreen(TileScreen):
         right[-1] = self._center_norms * (1 - error)
 
     def finish(
-        self, points: Points, low: Callable[[slice], Keys], norms: Floats, error: float
+        self, points: Suited, low: Callable[[slice], Keys], norms: Floats, error: float
     ) -> Bounds:
         """The bounds that follow from `low`, the tiles of the product."""
         if self.measure.order != 2:

@@ -15,7 +15,6 @@ from mr_canopy.core.points import (
     Floats,
     Ints,
     Mask,
-    Points,
     Sparse,
     entry_rows,
     from_rows,
@@ -43,7 +42,7 @@ class _Parted(NamedTuple):
 class RareTerms(Screen):
     """Keys are squared lengths between lifted points."""
 
-    def __init__(self, measure: Measure, centers: Points) -> None:
+    def __init__(self, measure: Measure, centers: Sparse) -> None:
         super().__init__(measure, centers)
         centers = lifted(measure, centers)
         self._postings = Postings(centers)
@@ -59,7 +58,7 @@ class RareTerms(Screen):
     def key(self, distance: Floats) -> Floats:
         return self.measure.length(distance) ** (self.measure.order or 2)
 
-    def near(self, points: Points, limit: float | Floats) -> Iterator[Shortlist]:
+    def near(self, points: Sparse, limit: float | Floats) -> Iterator[Shortlist]:
         parted, total = self._parted(points), points.shape[0]
         limits = np.broadcast_to(limit, total)
         is_open = parted.floors <= limits  # even a centre that it does not meet may be near
@@ -74,7 +73,7 @@ class RareTerms(Screen):
             sure = high[kept] if self.measure.order == 2 else None
             yield Shortlist(rows[kept], centers[kept], low[kept], sure, part.stop)
 
-    def guess(self, points: Points) -> tuple[Ints, Keys]:
+    def guess(self, points: Sparse) -> tuple[Ints, Keys]:
         parted, total = self._parted(points), points.shape[0]
         best, lowest, runner_up = np.zeros(total, np.int64), np.full(total, np.inf), parted.floors
         for part in self._parts(parted.rare):

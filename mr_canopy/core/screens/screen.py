@@ -1,19 +1,22 @@
 """The interface of a search strategy, and the part shared by those that bound every pair."""
 
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from mr_canopy.core.measures import Measure
-from mr_canopy.core.points import Floats, Ints, Points, slices
+from mr_canopy.core.points import Floats, Ints, slices
 
 Keys = NDArray[np.floating[Any]]
 
 PAIRS_AT_ONCE = 1 << 18
 _CACHED_TILE = 1 << 18  # entries that stay in a core's cache while they are scanned
 _LARGEST_TILE = 1 << 21
+
+
+Suited: TypeAlias = Any  # `Floats` or `Sparse`: each screen says which kind it is made for
 
 
 class UnsuitedError(Exception):
@@ -33,22 +36,22 @@ class Shortlist(NamedTuple):
 class Screen:
     """Bounds on the distances to fixed centres, as keys that grow with distance."""
 
-    def __init__(self, measure: Measure, centers: Points) -> None:
+    def __init__(self, measure: Measure, centers: Suited) -> None:
         self.measure = measure
         self.count = centers.shape[0]
 
     def key(self, distance: Any) -> Any:
         return self.measure.length(distance)
 
-    def near(self, points: Points, limit: float | Floats) -> Iterator[Shortlist]:
+    def near(self, points: Suited, limit: float | Floats) -> Iterator[Shortlist]:
         """Every pair whose key may be `limit` (one, or one a point) or less, in batches."""
         raise NotImplementedError
 
-    def guess(self, points: Points) -> tuple[Ints, Keys]:
+    def guess(self, points: Suited) -> tuple[Ints, Keys]:
         """For each point a likely nearest centre, and a lower bound on the key of every other."""
         raise NotImplementedError
 
-    def estimate(self, points: Points) -> Floats:
+    def estimate(self, points: Suited) -> Floats:
         """The distance of every pair, to nine digits, or NaN where that cannot be promised."""
         return np.full((points.shape[0], self.count), np.nan)
 
@@ -63,13 +66,13 @@ class TileScreen(Screen):
 
     fewest_rows = 1  # a tile with fewer would waste its set-up
 
-    def bounds(self, points: Points) -> Bounds:
+    def bounds(self, points: Suited) -> Bounds:
         raise NotImplementedError
 
     def distance(self, key: Any) -> Any:
         return self.measure.distance(key)
 
-    def near(self, points: Points, limit: float | Floats) -> Iterator[Shortlist]:
+    def near(self, points: Suited, limit: float | Floats) -> Iterator[Shortlist]:
         bounds, total = self.bounds(points), points.shape[0]
         places: list[Ints] = []
         lows: list[Keys] = []
@@ -89,7 +92,7 @@ class TileScreen(Screen):
                 yield Shortlist(rows, centers, low, high, part.stop)
                 places, lows, listed = [], [], 0
 
-    def guess(self, points: Points) -> tuple[Ints, Keys]:
+    def guess(self, points: Suited) -> tuple[Ints, Keys]:
         bounds, total = self.bounds(points), points.shape[0]
         best, runner_up = np.empty(total, dtype=np.int64), np.empty(total)
         for part in self._parts(total):
@@ -100,7 +103,7 @@ class TileScreen(Screen):
             runner_up[part] = tile[rows, tile.argmin(axis=1)]
         return best, runner_up
 
-    def estimate(self, points: Points) -> Floats:
+    def estimate(self, points: Suited) -> Floats:
         bounds, total = self.bounds(points), points.shape[0]
         if bounds.high is None:
             return super().estimate(points)
@@ -117,7 +120,7 @@ class TileScreen(Screen):
 class EveryPair(TileScreen):
     """Rules nothing out: for measures of unknown geometry."""
 
-    def bounds(self, points: Points) -> Bounds:
+    def bounds(self, points: Suited) -> Bounds:
         return Bounds(lambda part: np.zeros((part.stop - part.start, self.count)))
 
 

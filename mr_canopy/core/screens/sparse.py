@@ -9,7 +9,6 @@ from mr_canopy.core.measures import Measure
 from mr_canopy.core.points import (
     Floats,
     Ints,
-    Points,
     Sparse,
     distinct,
     entry_rows,
@@ -18,6 +17,7 @@ from mr_canopy.core.points import (
     row_maxima,
     slices,
     squared_norms,
+    to_sparse,
     with_values,
 )
 from mr_canopy.core.screens.product import ProductScreen
@@ -54,7 +54,7 @@ def lifted(measure: Measure, points: Sparse) -> Sparse:
     For p below 2, |a - b|^p is at least (|a|^(p/2) - |b|^(p/2))², and equal to it wherever one of
     the two is zero, which in sparse data is nearly everywhere.
     """
-    embedded, order = measure.embed(points), measure.order or 2
+    embedded, order = to_sparse(measure.embed(points)), measure.order or 2
     return embedded if order == 2 else abs(embedded) ** (order / 2)
 
 
@@ -65,7 +65,7 @@ class SparseProduct(ProductScreen):
     _DENSE_ADVANTAGE = 200  # multiplications of a dense product in the time of one sparse
     _MOST_DENSE_ENTRIES = 1 << 22
 
-    def __init__(self, measure: Measure, centers: Points, dtype: np.dtype[Any]) -> None:
+    def __init__(self, measure: Measure, centers: Sparse, dtype: np.dtype[Any]) -> None:
         super().__init__(measure, centers, dtype)
         centers = lifted(measure, centers)
         self.set_centers(squared_norms(centers))
@@ -74,7 +74,7 @@ class SparseProduct(ProductScreen):
     def lifted_square(self, length: Any) -> Any:
         return length ** (self.measure.order or 2)
 
-    def bounds(self, points: Points) -> Bounds:
+    def bounds(self, points: Sparse) -> Bounds:
         entries, by_term = lifted(self.measure, points), self._postings.by_term
         norms = self.in_units(squared_norms(entries))
         error = self.error(int(np.diff(entries.indptr).max(initial=0)))
@@ -117,13 +117,13 @@ class LargestEntry(TileScreen):
 
     fewest_rows = 64
 
-    def __init__(self, measure: Measure, centers: Points) -> None:
+    def __init__(self, measure: Measure, centers: Sparse) -> None:
         super().__init__(measure, centers)
         self._postings = Postings(centers)
         dimensions, self._peaks = _peaks(centers)
         self._peak_terms = self._postings.terms(dimensions)
 
-    def bounds(self, points: Points) -> Bounds:
+    def bounds(self, points: Sparse) -> Bounds:
         by_term, terms = self._postings.by_term, self._postings.terms
         dimensions, peaks = _peaks(points)
         peak_terms = terms(dimensions)
@@ -155,7 +155,7 @@ class Densified(Screen):
     _ROWS_AT_ONCE = 2048
 
     def __init__(
-        self, measure: Measure, centers: Points, screen: Callable[[Measure, Points], Screen]
+        self, measure: Measure, centers: Sparse, screen: Callable[[Measure, Floats], Screen]
     ) -> None:
         super().__init__(measure, centers)
         self._screen = screen(measure, centers.toarray())
@@ -163,16 +163,16 @@ class Densified(Screen):
     def key(self, distance: Any) -> Any:
         return self._screen.key(distance)
 
-    def near(self, points: Points, limit: float | Floats) -> Iterator[Shortlist]:
+    def near(self, points: Sparse, limit: float | Floats) -> Iterator[Shortlist]:
         for part in slices(points.shape[0], self._ROWS_AT_ONCE):
             reach = limit[part] if isinstance(limit, np.ndarray) else limit
             for found in self._screen.near(points[part].toarray(), reach):
                 yield found._replace(rows=found.rows + part.start, stop=found.stop + part.start)
 
-    def guess(self, points: Points) -> tuple[Ints, Keys]:
+    def guess(self, points: Sparse) -> tuple[Ints, Keys]:
         parts = slices(points.shape[0], self._ROWS_AT_ONCE)
         best, floors = zip(*(self._screen.guess(points[p].toarray()) for p in parts), strict=True)
         return np.concatenate(best), np.concatenate(floors)
 
-    def estimate(self, points: Points) -> Floats:
+    def estimate(self, points: Sparse) -> Floats:
         return self._screen.estimate(points.toarray())

@@ -5,13 +5,13 @@ from collections.abc import Iterator
 import numpy as np
 
 from mr_canopy.core.measures import Measure
-from mr_canopy.core.points import Floats, Ints, Points
+from mr_canopy.core.points import Floats, Ints
 from mr_canopy.core.screens.dense import middle_of, rounding_of
 from mr_canopy.core.screens.screen import PAIRS_AT_ONCE, Keys, Screen, Shortlist, UnsuitedError
 
 
 class Tree(Screen):
-    def __init__(self, measure: Measure, centers: Points) -> None:
+    def __init__(self, measure: Measure, centers: Floats) -> None:
         from scipy.spatial import cKDTree  # slow to import, and seldom needed
 
         super().__init__(measure, centers)
@@ -21,7 +21,7 @@ class Tree(Screen):
         self._rounding = rounding_of(embedded) + 1e-150
         self._neighbours = 8
 
-    def near(self, points: Points, limit: float | Floats) -> Iterator[Shortlist]:
+    def near(self, points: Floats, limit: float | Floats) -> Iterator[Shortlist]:
         embedded, slack = self._embed(points)
         limits = np.broadcast_to(limit + slack, len(embedded))
         start = 0
@@ -44,11 +44,11 @@ class Tree(Screen):
             yield Shortlist(rows, centers.take(found), length - slack, length + slack, part.stop)
             start = part.stop
 
-    def guess(self, points: Points) -> tuple[Ints, Keys]:
+    def guess(self, points: Floats) -> tuple[Ints, Keys]:
         embedded, slack = self._embed(points)
         lengths, centers = self._tree.query(embedded, 2, p=self.measure.order)
         return centers[:, 0].copy(), lengths[:, 1] - slack
 
-    def _embed(self, points: Points) -> tuple[Floats, float]:
+    def _embed(self, points: Floats) -> tuple[Floats, float]:
         embedded = self.measure.embed(points, self._origin)
         return embedded, self._rounding + rounding_of(embedded)

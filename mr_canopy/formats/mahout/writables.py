@@ -6,7 +6,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mr_canopy.core.points import Floats, Ints, Points, from_rows, is_sparse, starts_of
+from mr_canopy.core.points import (
+    Floats,
+    Ints,
+    Points,
+    Sparse,
+    from_rows,
+    is_sparse,
+    starts_of,
+    to_dense,
+)
 from mr_canopy.formats.block import RecordError
 
 _CLUSTERING = "org.apache.mahout.clustering"
@@ -131,7 +140,9 @@ def utf_bytes(text: str) -> bytes:
 def vector_bytes(points: Points, names: Sequence[str | None] | None = None) -> Iterator[bytes]:
     flags = SEQUENTIAL if is_sparse(points) else DENSE | SEQUENTIAL
     size = _varint(points.shape[1])
-    bodies = _sparse_bodies(points) if is_sparse(points) else map(bytes, points.astype(">f8"))
+    bodies = (
+        _sparse_bodies(points) if is_sparse(points) else map(bytes, to_dense(points).astype(">f8"))
+    )
     for body, name in zip(bodies, names or [None] * points.shape[0], strict=True):
         if name is None:
             yield bytes([flags]) + size + body
@@ -170,10 +181,10 @@ def _varint(value: int) -> bytes:
     return bytes([*(group | 0x80 for group in groups[:-1]), groups[-1]])
 
 
-def _sparse_bodies(points: Points) -> Iterator[bytes]:
+def _sparse_bodies(points: Sparse) -> Iterator[bytes]:
     """For each row: the count, then each gap from the last index, as a varint, and its value."""
     lengths = np.diff(points.indptr)
-    gaps = np.diff(points.indices.astype(np.int64), prepend=0)
+    gaps = np.diff(points.indices, prepend=0).astype(np.int64)
     firsts = points.indptr[:-1][lengths > 0]
     gaps[firsts] = points.indices[firsts]
     rests = gaps[:, None] >> np.arange(0, 42, 7)

@@ -8,7 +8,7 @@ import numpy as np
 import orjson
 
 from mr_canopy.core.clusters import Clusters
-from mr_canopy.core.points import Ints, Points, is_sparse, take, to_sparse
+from mr_canopy.core.points import Ints, Points, Sparse, is_sparse, take, to_dense, to_sparse
 from mr_canopy.formats import numbers
 from mr_canopy.formats.block import Block
 from mr_canopy.formats.results.cluster_records import display_names
@@ -48,6 +48,7 @@ class Dump:
         """To three decimals. With any zero, or a dictionary, only the rest is listed, by name."""
         if is_sparse(points):
             return list(map(self._listed, _rows(points)))
+        points = to_dense(points)
         spelled = [b"[%b]" % row for row in numbers.spelled(_rounded(points))]
         for row in np.flatnonzero((points == 0).any(axis=1) | (self._terms is not None)).tolist():
             indices = np.flatnonzero(points[row])
@@ -158,7 +159,7 @@ def _rounded(values: np.ndarray) -> np.ndarray:
     return np.where(abs(values) < 1e12, np.floor(values * 1000 + 0.5) / 1000, values)
 
 
-def _rows(points: Points) -> Iterator[tuple[list[int], list[float]]]:
+def _rows(points: Sparse) -> Iterator[tuple[list[int], list[float]]]:
     indices, values, starts = (
         points.indices.tolist(),
         _rounded(points.data).tolist(),

@@ -52,7 +52,7 @@ class Delimited(LineLayout):
 
     def decode_regular(self, text: bytes) -> Block | None:
         grid = Grid.of(text, self._delimiter, len(self._columns))
-        points = grid and grid.numbers(self._roles.features, self._style)
+        points = grid.numbers(self._roles.features, self._style) if grid else None
         if grid is None or points is None:
             return None
         block = Block(points, records=grid.lines)

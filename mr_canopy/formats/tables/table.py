@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from functools import cache
 
+from mr_canopy.core.points import to_dense
 from mr_canopy.errors import DataError
 from mr_canopy.formats.block import Block, RecordError, excerpt
 from mr_canopy.formats.layout import MOST_RECORD_LINES, Row
@@ -68,7 +69,9 @@ class Table(Delimited):
         if not self.dimensions or (not text.isascii() and BOM in text):
             return None
         block = super().decode_regular(text)
-        if block and any((block.points == point).all(axis=1).any() for point in self._lookalikes):
+        if block and any(
+            (to_dense(block.points) == point).all(axis=1).any() for point in self._lookalikes
+        ):
             return None
         return block
 
