@@ -1,6 +1,7 @@
 """What tests share: where the data is, and small readers and writers of records."""
 
 import json
+import zlib
 from pathlib import Path
 
 import numpy as np
@@ -21,7 +22,11 @@ def parsed(lines):
 
 def records(folder):
     """The keys and values in a folder's parts, in order of name."""
-    return parsed(b"".join(part.read_bytes() for part in sorted(Path(folder).glob("part-*"))))
+    return parsed(b"".join(map(content_of, sorted(Path(folder).glob("part-*")))))
+
+
+def content_of(part):
+    return zlib.decompress(part.read_bytes()) if part.suffix == ".deflate" else part.read_bytes()
 
 
 def clusters_in(result):

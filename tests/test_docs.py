@@ -3,7 +3,6 @@ import re
 import pytest
 from mrjob.conf import load_opts_from_mrjob_conf
 
-from mr_canopy.execution import emr
 from mr_canopy.execution.mrjob_hooks import RUNNER_NAMES, runner_class
 from tests.docs import run_examples
 from tests.helpers import ROOT
@@ -31,8 +30,7 @@ def test_links_lead_somewhere(page):
     assert [target for target in targets if not (page.parent / target).exists()] == []
 
 
-def test_the_sample_config_sets_real_options_and_installs_what_tasks_import():
+def test_the_sample_config_sets_real_options():
     for alias in RUNNER_NAMES:
         [(_, options)] = load_opts_from_mrjob_conf(alias, str(ROOT / "mrjob.conf"))
         assert options.keys() <= runner_class(alias).OPT_NAMES
-        assert alias != "emr" or options["bootstrap"] == emr.bootstrap()

@@ -7,7 +7,7 @@ from mr_canopy import flags
 from mr_canopy.cli.parser import Parser
 from mr_canopy.execution.mrjob_hooks import RUNNER_NAMES
 
-_NOT_ARGUMENTS = ("verbose", "quiet", "queue", "no_effect")
+_NOT_ARGUMENTS = ("verbose", "quiet", "queue", "no_effect", "words")
 _MAHOUT_SETTINGS = {"weightsFile": "weights", "inverseCovarianceFile": "inverse_covariance"}
 
 ASSIGNMENT = {

@@ -1,10 +1,14 @@
 import argparse
+import logging
+import shlex
 
 from mr_canopy import flags
 from mr_canopy.cli import arguments, summary
 from mr_canopy.cli.parser import Parser
-from mr_canopy.driver.kmeans import MOST_ITERATIONS, kmeans
+from mr_canopy.driver.kmeans import MOST_ITERATIONS, Unfinished, kmeans
 
+log = logging.getLogger(__name__)
+_STARTING_FLAGS = ("-c", "--clusters", "-k", "--k", "--numClusters", "-x", "--maxIter")
 _KMEANS = {
     "-c --clusters DIR": "the clusters to start from, ours or Mahout's",
     **arguments.k_flags("start from N centres, picked as `canopy -k` picks them"),
@@ -23,7 +27,13 @@ def add_flags(parser: Parser) -> None:
 
 
 def run(given: argparse.Namespace) -> None:
-    result = kmeans(**arguments.arguments_of(given))
+    try:
+        result = kmeans(**arguments.arguments_of(given))
+    except BaseException as error:
+        if unfinished := getattr(error, "unfinished", None):
+            command = shlex.join(_resumed(given.words, unfinished))
+            log.warning("The last finished iteration is kept. To go on from it:\n  %s", command)
+        raise
     state = "converged" if result.converged else "not yet converged"
     summary.print_fields(
         {
@@ -35,3 +45,15 @@ def run(given: argparse.Namespace) -> None:
             **summary.clustering_fields(result),
         }
     )
+
+
+def _resumed(words: list[str], unfinished: Unfinished) -> list[str]:
+    kept, rest = [], iter(words)
+    for word in rest:
+        if word == "--":
+            kept += [word, *rest]
+        elif word in _STARTING_FLAGS:
+            next(rest)
+        elif word.partition("=")[0] not in _STARTING_FLAGS:
+            kept.append(word)
+    return ["mr-canopy", "kmeans", "-c", unfinished.clusters, "-x", str(unfinished.max_iter), *kept]

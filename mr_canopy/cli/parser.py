@@ -60,7 +60,7 @@ class Parser(argparse.ArgumentParser):
             else:
                 own.append(argument)
         given = self.parse_args(own)
-        given.jobconf, given.mrjob_args = settings, list(rest)
+        given.jobconf, given.mrjob_args, given.words = settings, list(rest), list(arguments)
         return given
 
     def error(self, message: str) -> NoReturn:

@@ -22,9 +22,11 @@ class ClusteringResult(Result):
     rejected: int  # points below the outlier threshold
 
 
-def count_members(data: Input, assigner: Assigner, cached: bool = False) -> Census:
+def count_members(
+    data: Input, assigner: Assigner, title: str = "Counting points", cached: bool = False
+) -> Census:
     model = data.layout.no_points()
-    work = CountMembers(assigner.for_points_like(model))
+    work = CountMembers(assigner.for_points_like(model), title)
     return Census(model, [data.run(work, cached=cached).summary])
 
 

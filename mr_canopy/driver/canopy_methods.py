@@ -55,7 +55,8 @@ class Method:
         kind, rounds = InputOrderRound if self.by_input else HashOrderRound, 0
         while True:
             rounds += 1
-            tally, (new, members), _ = data.run(kind(settings, seeds, self.is_sequential))
+            work = kind(settings, seeds, self.is_sequential, f"Finding canopies, round {rounds}")
+            tally, (new, members), _ = data.run(work)
             if new.shape[0] == 0:
                 break
             seeds = stack([seeds, new])

@@ -105,7 +105,7 @@ def _clustered_blocks(session: Session, place: PathLike) -> Iterator[Block]:
     if CLUSTERED_POINTS in storage.names(path):
         path = join(path, CLUSTERED_POINTS)
     files = [file for file in session.list_input([path]).files if file.size]
-    copies = site.storages.fetch([file.path for file in files], site.scratch)
+    copies = site.fetch(files)
     files = [file._replace(path=str(copy)) for file, copy in zip(files, copies, strict=True)]
     if layout := first_layout(site.storages, files, ReadOptions(clustered=True)):
         yield from Reader(layout, list(map(Split, files))).blocks()

@@ -107,13 +107,13 @@ def _by_column(data: Input) -> tuple[list[ClusterKey], Evidence]:
 
 
 def _by_nearest(
-    data: Input, measure: Measure, clusters: Clusters
+    data: Input, measure: Measure, clusters: Clusters, title: str = GatherEvidence.title
 ) -> tuple[list[ClusterKey], Evidence]:
     assigner = Assigner(measure, clusters.ids, clusters.centers)
     assigner.check_dimensions(data.layout.dimensions)
     check_size(*clusters.centers.shape)
     assigner = assigner.for_points_like(data.layout.no_points())
-    return clusters.ids.tolist(), data.run(GatherEvidence(data.layout, assigner)).summary
+    return clusters.ids.tolist(), data.run(GatherEvidence(data.layout, assigner, title)).summary
 
 
 def _by_kmeans(
@@ -127,8 +127,8 @@ def _by_kmeans(
     check_size(k, dimensions)
     centers, mean_cost = sampling.pick_centers(data, measure, k, seed)
     current, delta = Clusters.at(to_dense(centers)), settled_within(measure, mean_cost)
-    for _ in range(kmeans.MOST_ITERATIONS):
-        keys, evidence = _by_nearest(data, measure, current)
+    for number in range(1, kmeans.MOST_ITERATIONS + 1):
+        keys, evidence = _by_nearest(data, measure, current, f"K-means, iteration {number}")
         weights, means, _ = evidence.numeric(keys)
         moved = np.where(weights > 0, means, to_dense(current.centers))
         members = replace(current, counts=np.count_nonzero(weights, axis=1), centers=moved)

@@ -1,8 +1,9 @@
 """`mr-canopy kmeans`."""
 
-import itertools
 import logging
 import math
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Unpack
 
@@ -17,7 +18,7 @@ from mr_canopy.driver import assignment, sampling
 from mr_canopy.driver.assignment import ClusteringResult
 from mr_canopy.driver.options import Inputs, MeasureOptions, PathLike, command
 from mr_canopy.driver.session import Input, Session, started
-from mr_canopy.errors import UsageError
+from mr_canopy.errors import CanopyError, UsageError
 from mr_canopy.formats.layout import Layout
 from mr_canopy.formats.results.manifest import Manifest
 from mr_canopy.results.output import Output
@@ -74,12 +75,19 @@ def kmeans(
                 start = _spelled_as_input(stored.clusters, data.layout)
             else:
                 start = Clusters.at(sampling.pick_centers(data, chosen, k or 1, seed)[0])
-            last = _iterate(
-                data, result, chosen, start, convergence_delta, max_iter or MOST_ITERATIONS
-            )
-            final = last.clusters
-            assigner = Assigner(chosen, final.ids, final.centers, outlier_threshold)
-            rejected = assignment.write_points(data, assigner).rejected if clustering else 0
+            most, last = max_iter or MOST_ITERATIONS, None
+            try:
+                for last in _iterations(data, chosen, start, convergence_delta, most):
+                    result.write_clusters(f"clusters-{last.number - 1}", last.start, last.manifest)
+                assert last is not None
+                final = last.clusters
+                result.write_clusters(f"clusters-{last.number}-final", final, last.manifest)
+                assigner = Assigner(chosen, final.ids, final.centers, outlier_threshold)
+                rejected = assignment.write_points(data, assigner).rejected if clustering else 0
+            except BaseException as error:
+                if last:
+                    _keep(last, result, str(output), most, error)
+                raise
             assignment.notice_unplaced(data, last.zero_vectors, rejected, len(final))
             if empty := int((final.counts == 0).sum()):
                 session.notice(
@@ -94,7 +102,7 @@ def kmeans(
         rejected=rejected,
         iterations=last.number,
         converged=all_converged(final),
-        convergence_delta=last.delta,
+        convergence_delta=last.manifest.settings["convergenceDelta"],
         **data.outcome(output),
     )
 
@@ -103,39 +111,49 @@ def all_converged(clusters: Clusters) -> bool:
     return clusters.converged is not None and bool(clusters.converged.all())
 
 
+class Unfinished(NamedTuple):
+    """Where a run that failed or was interrupted had got to. Its error has this as `unfinished`."""
+
+    clusters: str  # a folder to go on from
+    max_iter: int  # what is left of it
+
+
 class _Iteration(NamedTuple):
     number: int
+    start: Clusters
     clusters: Clusters
-    delta: float
+    manifest: Manifest
     zero_vectors: int
 
 
-def _iterate(
-    data: Input,
-    result: Output,
-    measure: Measure,
-    start: Clusters,
-    given_delta: float | None,
-    most: int,
-) -> _Iteration:
-    """Writes the clusters of every iteration, and gives the last."""
+def _iterations(
+    data: Input, measure: Measure, start: Clusters, given_delta: float | None, most: int
+) -> Iterator[_Iteration]:
     current = replace(start, converged=np.zeros(len(start), dtype=bool))
-    for done in itertools.count(1):
-        assigner = Assigner(measure, current.ids, current.centers)
-        census = assignment.count_members(data, assigner, cached=most > 2)
+    for number in range(1, most + 1):
+        assigner, title = (
+            Assigner(measure, current.ids, current.centers),
+            f"K-means, iteration {number}",
+        )
+        census = assignment.count_members(data, assigner, title, cached=most > 2)
         members = Clusters.of(census.moments, len(current))
         mean_cost = census.cost / max(members.counts.sum(), 1)
         delta = settled_within(measure, mean_cost) if given_delta is None else given_delta
         how = {"algorithm": "kmeans", "convergenceDelta": delta}
-        manifest = Manifest.of(measure, current, data.layout, {}, **how)
-        result.write_clusters(f"clusters-{done - 1}", current, manifest)
-        current = stepped(measure, current, members, delta)
+        start, current = current, stepped(measure, current, members, delta)
         settled = np.count_nonzero(np.asarray(current.converged))
-        log.info("Iteration %d: %d of %d clusters have converged", done, settled, len(current))
-        if done == most or all_converged(current):
-            break
-    result.write_clusters(f"clusters-{done}-final", current, manifest)
-    return _Iteration(done, current, delta, census.zero_vectors)
+        manifest = Manifest.of(measure, current, data.layout, {}, **how)
+        yield _Iteration(number, start, current, manifest, census.zero_vectors)
+        log.info("Iteration %d: %d of %d clusters have converged", number, settled, len(current))
+        if all_converged(current):
+            return
+
+
+def _keep(last: _Iteration, result: Output, output: str, most: int, error: BaseException) -> None:
+    with suppress(CanopyError, OSError):  # the first error is the one to tell
+        folder = join(output, result.keep_unfinished(last.number, last.clusters, last.manifest))
+        error.add_note(f"Iteration {last.number} is kept in {folder}; pass that as `clusters`.")
+        vars(error)["unfinished"] = Unfinished(folder, max(most - last.number, 1))
 
 
 def _spelled_as_input(clusters: Clusters, layout: Layout) -> Clusters:

@@ -5,13 +5,12 @@ import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import cached_property
 from typing import Any
 
 from mr_canopy.core.measures import Measure
 from mr_canopy.driver.options import Inputs, MeasureOptions, Options, PathLike, site_for
 from mr_canopy.errors import DataError
-from mr_canopy.execution.choice import executor_for
+from mr_canopy.execution.choice import executor_for, read_ahead
 from mr_canopy.execution.executor import Executor
 from mr_canopy.execution.site import Site
 from mr_canopy.formats.options import ReadArguments, ReadOptions
@@ -49,6 +48,7 @@ class Session:
 
     def list_input(self, paths: Sequence[str] | None = None, documents: bool = False) -> Listing:
         listing = list_input(self.store, self.inputs if paths is None else paths, documents)
+        read_ahead(self.site, listing)
         self.notice(*listing.notices)
         return listing
 
@@ -63,22 +63,21 @@ class Session:
         """Recognise the input, whose points are to meet the clusters of `manifest`, if given."""
         chosen = replace(self._read_options, **options)
         chosen = manifest.read_options(chosen) if manifest else chosen
-        dataset = self.executor.opened(listing, chosen)
+        executor = executor_for(
+            self.site, listing, self.output.new_workspace() if self.output else None
+        )
+        dataset = executor.opened(listing, chosen)
         log.info("Input: %s", dataset.layout.describe())
         self.notice(*dataset.layout.notices)
-        return Input(self, dataset)
-
-    @cached_property
-    def executor(self) -> Executor:
-        return executor_for(self.site, self.output.work if self.output else None)
+        return Input(self, executor, dataset)
 
 
 class Input:
     """A command's input, ready for passes. All of them must find the same rows in it."""
 
-    def __init__(self, session: Session, dataset: Dataset) -> None:
+    def __init__(self, session: Session, executor: Executor, dataset: Dataset) -> None:
         self.dataset, self.layout, self.notice = dataset, dataset.layout, session.notice
-        self._session = session
+        self._session, self._executor = session, executor
         self._tally: Tally | None = None
         self._cache: Dataset | None = None
 
@@ -93,7 +92,7 @@ class Input:
 
         A pass that is `cached` reads the blocks that the first such pass kept, if it could.
         """
-        executor, output = self._session.executor, self._session.output
+        executor, output = self._executor, self._session.output
         destination = output.destination(records) if output and records is not None else None
         if cached and self._cache:
             return executor.run(work, self._cache, destination)

@@ -42,9 +42,15 @@ class Executor:
 
     def opened(self, listing: Listing, options: ReadOptions) -> Dataset:
         """The listed files, ready for passes."""
-        files = [file for file in listing.files if file.size or options.documents]
-        files, roots = self._staged(files, listing.roots)
-        layout = first_layout(self.site.storages, files, options)
+        site, listed = self.site, [file for file in listing.files if file.size or options.documents]
+        files, roots = self._staged(listed, listing.roots)
+        heads = (
+            file._replace(path=str(site.fetch([file])[0]))
+            if site.has_here(file) or not is_remote(file.path)
+            else staged
+            for file, staged in zip(listed, files, strict=True)
+        )
+        layout = first_layout(site.storages, heads, options)
         if layout is None:
             raise DataError("the input is empty: there are no points")
         dataset = Dataset(files, layout, roots, self.site.split_size)
@@ -60,19 +66,17 @@ class Executor:
         self, files: list[InputFile], roots: list[str]
     ) -> tuple[list[InputFile], list[str]]:
         """The input where tasks can read it, which for remote input on a cluster is where it is."""
-        site, paths = self.site, [file.path for file in files]
-        remoteness = set(map(is_remote, paths))
-        if all(map(self.reaches, paths)) and len(remoteness) < 2:
+        site, beyond = self.site, [file for file in files if not self.reaches(file.path)]
+        if not beyond:
             return files, roots
-        if True in remoteness and not self.reaches(str(site.scratch)):
-            kind = "s3://" if not self.reaches("hdfs:///") else "remote"
-            raise UsageError(f"with -r {site.runner}, inputs must be all {kind} or all local")
+        remote = [file for file in beyond if is_remote(file.path)]
+        if remote and not self.reaches(str(site.scratch)):
+            raise UsageError(f"the {site.runner} runner cannot read {remote[0].label}")
         # Numbers keep the order, and spare Hadoop any awkward names.
-        folder, names = site.new_folder(), list[str]()
-        for file, copy in zip(files, site.storages.fetch(paths, site.scratch), strict=True):
-            codec = Path(file.path).suffix.lower() if file.is_compressed else ""
-            names.append(f"{len(names):08}{codec}")
-            (folder / names[-1]).symlink_to(copy.absolute())
+        folder, names = site.new_folder(), [f"{at:08}{f.codec}" for at, f in enumerate(beyond)]
+        for name, copy in zip(names, site.fetch(beyond), strict=True):
+            (folder / name).symlink_to(copy.absolute())
         place = self.publish(folder)
-        moved = zip(files, names, strict=True)
-        return [file._replace(path=join(place, name)) for file, name in moved], [escaped(place)]
+        paths = {file: join(place, name) for file, name in zip(beyond, names, strict=True)}
+        staged = [file._replace(path=paths.get(file, file.path)) for file in files]
+        return staged, [escaped(place)] if len(beyond) == len(files) else []

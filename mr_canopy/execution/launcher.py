@@ -10,9 +10,11 @@ import sys
 import threading
 import time
 import traceback
+import zipfile
 
 PACKAGE_ZIP = "mr_canopy.zip"
 ENVIRONMENT_FOLDER = "mr_canopy_env"
+SETTINGS_FILE = "storage.json"  # in the zip
 ERROR_MARK = "mr_canopy task error: "
 ERROR_FILES = "*.error"
 
@@ -26,6 +28,7 @@ def main() -> None:
     own, rest = parser.parse_known_args()
     sys.path[:1] = [os.path.abspath(name) for name in (PACKAGE_ZIP, ENVIRONMENT_FOLDER, ".")]
     sys.path.append(os.path.abspath(os.path.join(PACKAGE_ZIP, "backports")))
+    _reach_storage_as_the_driver_does()
     threading.Thread(target=_keep_reporting, daemon=True).start()
     try:
         if sys.version_info < (3, 11):  # noqa: UP036
@@ -36,6 +39,15 @@ def main() -> None:
         traceback.print_exc()
         _tell_driver(error, bytes.fromhex(own.errors).decode())
         sys.exit(1)
+
+
+def _reach_storage_as_the_driver_does() -> None:
+    """Without Kerberos, a task's `hadoop fs` would otherwise run as the node's own user."""
+    if user := os.environ.get("mapreduce_job_user_name"):  # noqa: SIM112
+        os.environ["HADOOP_USER_NAME"] = user
+    os.environ.update(HADOOP_HEAPSIZE_MAX="256m", HADOOP_HEAPSIZE="256")  # it shares our container
+    with zipfile.ZipFile(PACKAGE_ZIP) as package:
+        os.environ["MR_CANOPY_STORAGE_SETTINGS"] = package.read(SETTINGS_FILE).decode()
 
 
 def _keep_reporting() -> None:

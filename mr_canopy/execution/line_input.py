@@ -7,10 +7,10 @@ from mr_canopy.formats.layout import LineLayout
 from mr_canopy.formats.splits import Split
 from mr_canopy.inputs.dataset import Dataset, Tasks
 from mr_canopy.inputs.tally import input_changed
-from mr_canopy.storage.interface import is_hidden
+from mr_canopy.storage.interface import is_hidden, is_remote
 
 _FILE, _START, _LENGTH = (f"mapreduce_map_input_{name}" for name in ("file", "start", "length"))
-_OTHER_CODECS = (".deflate", ".snappy", ".lz4", ".zst", ".GZ", ".BZ2")
+_JAVA_CODECS = (".gz", ".bz2", ".deflate")  # the others need libraries that a node may lack
 _LONGEST_INPUT_LIST = 6_000  # an EMR step may have 10,240 characters in all
 
 
@@ -20,11 +20,12 @@ def can_feed(dataset: Dataset) -> bool:
     return (
         isinstance(dataset.layout, LineLayout)
         and dataset.layout.splittable
+        and all(is_remote(file.path) for file in files)
         and 0 < sum(len(root) + len("-input") for root in roots) < _LONGEST_INPUT_LIST
         and not any(
             "," in root or "${" in root or is_hidden(root.rpartition("/")[2]) for root in roots
         )
-        and not any(file.path.endswith(_OTHER_CODECS) for file in files)
+        and all(file.path.endswith(_JAVA_CODECS) for file in files if file.codec)
         and not any(file.path.endswith(".bz2") and file.size > split_size for file in files)
         and len({_ending(file.path) for file in files}) == len(files)
     )

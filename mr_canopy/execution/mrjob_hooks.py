@@ -24,6 +24,7 @@ from mr_canopy.errors import UsageError
 from mr_canopy.execution import workers
 from mr_canopy.execution.client import Client
 
+log = logging.getLogger(__name__)
 Job: TypeAlias = MRJob
 StepFailed = StepFailedException
 logging.getLogger("mrjob").addHandler(logging.NullHandler())  # or it nags about missing configs
@@ -83,9 +84,6 @@ class Runner(MRJobRunner):
     def cleanup(self, mode: Any = None) -> None:
         with self.resources:
             super().cleanup(mode)
-
-    def stop(self) -> None:
-        """End what an interrupted `run` left going."""
 
 
 class _Inline(Runner):
@@ -165,9 +163,13 @@ class _Emr(Runner):
     def get_hadoop_version(self) -> str:
         return "3"
 
-    def stop(self) -> None:
-        if self._step_ids and self._opts["cluster_id"]:
-            self.make_emr_client().cancel_steps(ClusterId=self._cluster_id, StepIds=self._step_ids)
+    def _wait_for_step_to_complete(self, step_id: str, step_num: int = -1) -> None:
+        log.info("  Step %s on the cluster %s", step_id, self._cluster_id)
+        super()._wait_for_step_to_complete(step_id, step_num)
+
+    @property
+    def step_ids(self) -> list[str]:
+        return list(self._step_ids)
 
 
 _RUNNERS: dict[str, tuple[type[Runner], str, str]] = {

@@ -21,7 +21,7 @@ def showing(title: str, share_done: Callable[[], float]) -> Iterator[None]:
         while True:
             share = min(share_done(), 1)
             bar = "#" * round(share * _WIDTH)
-            os.write(terminal, f"\r{title} [{bar:<{_WIDTH}}] {share:4.0%}".encode())
+            os.write(terminal, f"\x1b[K{title} [{bar:<{_WIDTH}}] {share:4.0%}\r".encode())
             if finished.wait(0.2):
                 os.write(terminal, b"\r\x1b[K")
                 return

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from mr_canopy.errors import UsageError
-from mr_canopy.execution import launcher, spark_script
+from mr_canopy.execution import jobconf, launcher, spark_script
 from mr_canopy.execution.plan import Plan
 from mr_canopy.execution.submission import Submitter
 from mr_canopy.inputs.dataset import Dataset
@@ -15,8 +15,15 @@ from mr_canopy.storage import is_remote
 
 class Spark(Submitter):
     def reaches(self, path: str) -> bool:
-        is_here = self.site.options.get("spark_master", "local").startswith("local")
-        return not (is_here and path.startswith("s3://")) if is_remote(path) else is_here
+        if is_remote(path):
+            return not (self._is_here and path.startswith("s3://"))
+        shared = self.site.options.get("spark_tmp_dir")  # if local, on a disk that all nodes have
+        return self._is_here or bool(shared and Path(path).absolute().is_relative_to(shared))
+
+    def default_settings(self, title: str, places: list[str]) -> dict[str, str]:
+        named = jobconf.named_file_systems(places)  # for which Spark must get Kerberos tokens
+        tokens = {"spark.kerberos.access.hadoopFileSystems": ",".join(named)} if named else {}
+        return super().default_settings(title, places) | tokens
 
     def temporary_parent(self) -> str:
         return self.site.options.get("spark_tmp_dir") or super().temporary_parent()
@@ -33,7 +40,7 @@ class Spark(Submitter):
             Path(part["path"]).name if part in named else part for part in options["extra_args"]
         ]
         job = {
-            "name": title,
+            "name": options["jobconf"].get("mapreduce.job.name", title),
             "files": [
                 launcher.__file__,
                 *options["upload_files"],
@@ -48,23 +55,30 @@ class Spark(Submitter):
             "output": _as_uri(options["output_dir"]),
         }
         (folder / "spark.json").write_text(json.dumps(job))
-        settings = site.options.get("jobconf", {}) | steps[0]["jobconf"]
-        jobconf = {
-            f"spark.hadoop.{k}": v for k, v in settings.items() if not k.startswith("spark.")
-        }
+        settings = site.options.get("jobconf", {}) | options["jobconf"] | steps[0]["jobconf"]
+        own = {f"spark.hadoop.{k}": v for k, v in settings.items() if not k.startswith("spark.")}
         if queue := settings.get("mapreduce.job.queuename"):
-            jobconf["spark.yarn.queue"] = queue
+            own["spark.yarn.queue"] = queue
         step = {"type": "spark_script", "script": spark_script.__file__, "spark_args": []}
         options |= {
-            "steps": [step | {"args": [str(folder / "spark.json")], "jobconf": jobconf}],
+            "steps": [step | {"args": [str(folder / "spark.json")], "jobconf": own}],
             "input_paths": [str(folder / "spark.json")],
             "spark_tmp_dir": str(folder),  # spark-submit takes local files as they are
             "mr_job_script": None,
             "sort_values": None,
             **{name: [] for name in ("extra_args", "upload_files", "upload_archives")},
         }
-        if "python_bin" not in site.options and self.reaches(str(folder)):
-            options["python_bin"] = [sys.executable]
+        # To mrjob, `python_bin` is also the Python that submits the job, which is always this one.
+        default = [sys.executable] if self._is_here else ["python3"]
+        nodes = site.options.get("task_python_bin") or site.options.get("python_bin", default)
+        options |= {"python_bin": [sys.executable], "task_python_bin": nodes}
+
+    def as_side_file(self, path: str) -> str:
+        return super().as_side_file(path) if is_remote(path) else Path(path).absolute().as_uri()
+
+    @property
+    def _is_here(self) -> bool:
+        return bool(self.site.options.get("spark_master", "local").startswith("local"))
 
 
 def _shape(step: dict[str, Any]) -> dict[str, Any]:

@@ -19,6 +19,9 @@ def main(job: dict[str, Any]) -> None:
     from pyspark import SparkContext
 
     context: Any = SparkContext(appName=job["name"])
+    print(f"Submitted application {context.applicationId}", flush=True)
+    if context.uiWebUrl:
+        print(f"The url to track the job: {context.uiWebUrl}", flush=True)
     for path in job["files"]:
         context.addFile(path)
     for path in job["archives"]:
@@ -30,15 +33,16 @@ def main(job: dict[str, Any]) -> None:
     else:
         lines = context.parallelize([b"%d" % task for task in range(job["tasks"])], job["tasks"])
         environments = []
+    run = partial(run_task, context.sparkUser())
     for number, step in enumerate(job["steps"]):
         arguments = [*job["arguments"], f"--step-num={number}"]
         if step["maps"]:
-            mapper = partial(run_task, [*arguments, "--mapper"], environments)
+            mapper = partial(run, [*arguments, "--mapper"], environments)
             lines, environments = lines.mapPartitionsWithIndex(mapper), []
         if step["reducers"]:
             keyed = lines.map(lambda line: (line, None))
             lines = keyed.repartitionAndSortWithinPartitions(step["reducers"], hash_of_key).keys()
-            lines = lines.mapPartitionsWithIndex(partial(run_task, [*arguments, "--reducer"], []))
+            lines = lines.mapPartitionsWithIndex(partial(run, [*arguments, "--reducer"], []))
     lines.saveAsTextFile(job["output"])
     context.stop()
 
@@ -58,11 +62,16 @@ def hash_of_key(line: bytes) -> int:
 
 
 def run_task(
-    arguments: list[str], environments: list[dict[str, str]], number: int, lines: Iterable[bytes]
+    user: str,
+    arguments: list[str],
+    environments: list[dict[str, str]],
+    number: int,
+    lines: Iterable[bytes],
 ) -> Iterator[bytes]:
     from pyspark import SparkFiles
 
-    own = environments[number] if environments else {}
+    own = {"mapreduce_job_user_name": user, "mapreduce_task_partition": str(number)}
+    own |= environments[number] if environments else {}
     with tempfile.TemporaryFile() as given, tempfile.TemporaryFile() as taken:
         given.writelines(line + b"\n" for line in lines)
         given.seek(0)
@@ -72,7 +81,7 @@ def run_task(
             stdout=taken,
             stderr=subprocess.PIPE,
             cwd=SparkFiles.getRootDirectory(),
-            env={**os.environ, **own, "mapreduce_task_partition": str(number)},
+            env={**os.environ, **own},
             check=False,
         )
         if done.returncode:

@@ -3,17 +3,22 @@
 from typing import Any
 
 from mr_canopy.errors import UsageError
+from mr_canopy.execution import jobconf
 from mr_canopy.execution.mrjob_hooks import Job, Runner
 from mr_canopy.execution.plan import Plan
+from mr_canopy.execution.site import Site
 from mr_canopy.execution.submission import Submitter
 from mr_canopy.inputs.dataset import Dataset
 from mr_canopy.storage import is_remote
-from mr_canopy.storage.hadoop import escaped
 
 _ONE_LINE_A_TASK = "org.apache.hadoop.mapred.lib.NLineInputFormat"
 
 
 class Streaming(Submitter):
+    def __init__(self, site: Site, workspace: str | None = None) -> None:
+        super().__init__(site, workspace)
+        self._numbers: dict[int, str] = {}
+
     def complete(self, options: dict[str, Any], plan: Plan, dataset: Dataset, title: str) -> None:
         if plan.is_fed:
             options["input_paths"] = dataset.roots
@@ -22,9 +27,12 @@ class Streaming(Submitter):
             options["hadoop_input_format"] = _ONE_LINE_A_TASK
 
     def task_numbers(self, count: int) -> str:
-        numbers = self.site.new_folder() / "tasks"
-        numbers.write_text("".join(f"{number:08}\n" for number in range(count)))
-        return self.publish(numbers)
+        """A file of them, where the tasks can read it."""
+        if count not in self._numbers:
+            numbers = self.site.new_folder() / "tasks"
+            numbers.write_text("".join(f"{number:08}\n" for number in range(count)))
+            self._numbers[count] = self.publish(numbers)
+        return self._numbers[count]
 
 
 class Simulated(Streaming):
@@ -45,8 +53,10 @@ class Hadoop(Streaming):
     def reaches(self, path: str) -> bool:
         return is_remote(path)
 
-    def task_numbers(self, count: int) -> str:
-        return escaped(super().task_numbers(count))
+    def default_settings(self, title: str, places: list[str]) -> dict[str, str]:
+        site = jobconf.of_site(self.site.storages.hadoop.command[0])
+        sizes = jobconf.containers(site) | jobconf.heaps(site)
+        return super().default_settings(title, places) | sizes | jobconf.name_services(places, site)
 
     def complete(self, options: dict[str, Any], plan: Plan, dataset: Dataset, title: str) -> None:
         super().complete(options, plan, dataset, title)

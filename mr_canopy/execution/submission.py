@@ -5,6 +5,7 @@ import getpass
 import itertools
 import logging
 import os
+import re
 import shutil
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
@@ -12,10 +13,12 @@ from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, ClassVar
+from urllib.parse import quote
 
 from mr_canopy.errors import CanopyError
 from mr_canopy.execution import (
     failures,
+    jobconf,
     launcher,
     line_input,
     mrjob_hooks,
@@ -46,6 +49,7 @@ _DEFAULTS = {"bootstrap_mrjob": False, "check_input_paths": False, "read_logs": 
 
 class Submitter(Executor):
     CLEANUP: ClassVar = ["LOCAL_TMP"]  # all else is in our own workspace
+    _shipped: list[str] | None = None
 
     def run(
         self,
@@ -82,7 +86,7 @@ class Submitter(Executor):
         return report
 
     def plan(self, work: Any, dataset: Dataset, cut: Cut) -> Plan:
-        if not is_remote(dataset.files[0].path):
+        if not any(is_remote(file.path) for file in dataset.files):
             return Plan(work, dataset.layout, dataset.tasks_for_cores(cut, self.site.cores), False)
         if cut is not Cut.WHOLE and line_input.can_feed(dataset):
             return Plan(work, dataset.layout, [[split] for split in dataset.splits()], True)
@@ -95,13 +99,22 @@ class Submitter(Executor):
             pack(plan, file)
         options = mrjob_hooks.runner_arguments(job)
         options |= {name: value for name, value in _DEFAULTS.items() if name not in site.options}
-        options |= {"label": type(job).__name__, "local_tmp_dir": str(folder), "output_dir": output}
+        options |= {
+            "label": re.sub(r"\W+", "_", title),
+            "local_tmp_dir": str(folder),
+            "output_dir": output,
+        }
         options |= {"step_output_dir": self.new_path(), "cleanup_on_failure": self.CLEANUP}
         options["cleanup"] = options["cleanup"] or self.site.options.get("cleanup", self.CLEANUP)
         options["upload_files"] = [*options["upload_files"], str(folder / PLAN_FILE)]
         options["extra_args"] += ["--plan", PLAN_FILE, *(f"--trust={n}" for n in site.user_code)]
-        own = self.settings(plan, dataset)
-        options["steps"][0]["jobconf"] = options["steps"][0].get("jobconf", {}) | own
+        places = [output, errors, plan.folder, *(file.path for file in dataset.files)]
+        defaults = self.default_settings(title, places)
+        if not isinstance(plan.work, Pass):  # mrjob can read back only some codecs
+            defaults["mapreduce.output.fileoutputformat.compress"] = "false"
+        options["jobconf"] = jobconf.unless_set(defaults, site.options, options["jobconf"])
+        first = options["steps"][0]
+        first["jobconf"] = first.get("jobconf", {}) | jobconf.required(plan, dataset)
         self.launch_tasks(options, type(job), errors)
         self.complete(options, plan, dataset, title)
         runner = mrjob_hooks.runner_class(site.runner)(**options)
@@ -109,27 +122,34 @@ class Submitter(Executor):
         runner.watched = partial(self._watched, title, errors)
         return runner
 
-    def settings(self, plan: Plan, dataset: Dataset) -> dict[str, str]:
-        """Hadoop settings that a user's own must not override."""
-        settings = {"mapreduce.input.lineinputformat.linespermap": "1"}
-        if plan.is_fed:
-            settings = line_input.split_settings(dataset)
-        if isinstance(plan.work, Pass) and plan.work.writes_files:
-            settings["mapreduce.map.speculative"] = "false"  # twins would fight over a file
-        if isinstance(plan.work, Pass) and not plan.reports:
-            settings["mapreduce.output.fileoutputformat.compress"] = "false"
-        return settings
+    def default_settings(self, title: str, places: list[str]) -> dict[str, str]:
+        """Hadoop settings for a job that touches these places, unless the user has their own."""
+        return {"mapreduce.job.name": f"mr-canopy: {title}"}
 
     def launch_tasks(self, options: dict[str, Any], job: type[Job], errors: str) -> None:
         """Have each task start in the launcher, with the code that it needs."""
-        package, name = self.site.scratch / launcher.PACKAGE_ZIP, shipping.importable_name(job)
-        if not package.exists():
-            shipping.write_package_zip(package, [job.__module__, *self.site.user_code])
+        package, *archive = self._shipped = self._shipped or self._ship(job.__module__)
         options["mr_job_script"] = launcher.__file__
+        name = shipping.importable_name(job)
         options["extra_args"] += ["--job", name, "--errors", errors.encode().hex()]
-        options["upload_files"].append(str(package))
-        if archive := self.site.env_archive:
-            options["upload_archives"].append(f"{archive}#{launcher.ENVIRONMENT_FOLDER}")
+        options["upload_files"].append(package)
+        options["upload_archives"] += [f"{path}#{launcher.ENVIRONMENT_FOLDER}" for path in archive]
+
+    def _ship(self, module: str) -> list[str]:
+        """The package and any archive. They are sent once, so that nodes can keep them."""
+        site, folder, archive = self.site, self.site.new_folder(), self.site.env_archive
+        names = [launcher.PACKAGE_ZIP]
+        shipping.write_package_zip(folder / names[0], [module, *site.user_code], site.options)
+        if archive and not is_remote(archive):
+            names.append("environment" + "".join(Path(archive).suffixes[-2:]))
+            (folder / names[1]).symlink_to(os.path.abspath(archive))
+        home = self.publish(folder)
+        sent = [self.as_side_file(join(home, name)) for name in names]
+        return [*sent, archive] if archive and is_remote(archive) else sent
+
+    def as_side_file(self, path: str) -> str:
+        """Hadoop and Spark parse the name of one as a URI."""
+        return quote(path, safe="/:@") if is_remote(path) else path
 
     def complete(self, options: dict[str, Any], plan: Plan, dataset: Dataset, title: str) -> None:
         """Add the input, and whatever else this runner needs."""
@@ -138,6 +158,9 @@ class Submitter(Executor):
     def held(self, runner: Runner) -> AbstractContextManager[Runner]:
         """Until it is to be cleaned up."""
         return runner
+
+    def stop(self, runner: Runner) -> None:
+        """End what an interrupted runner left going."""
 
     def complaint(self, runner: Runner, error: Exception) -> str:
         return runner.client.complaint() if runner.client.lines else str(error)
@@ -149,13 +172,9 @@ class Submitter(Executor):
     def publish(self, source: Path) -> str:
         if self.reaches(str(source)):
             return str(source)
-        folder = self.new_path()
-        if source.is_file():
-            self.site.storages(folder).put(source, join(folder, source.name))
-        else:
-            self.site.storages(folder).make_folder(folder)
-            self.site.storages(folder).upload(source, folder)
-        return join(folder, source.name)
+        place = self.new_path()
+        self.site.storages(place).put(source, place)
+        return place
 
     def temporary_parent(self) -> str:
         parent = self.site.options.get("hadoop_tmp_dir", "tmp/mrjob")
@@ -172,7 +191,7 @@ class Submitter(Executor):
             folder = site.resources.enter_context(
                 scratch.remote_folder(site.storages(parent), parent)
             )
-        return (join(str(folder), str(number)) for number in itertools.count())
+        return map(partial(join, str(folder)), map(str, itertools.count()))
 
     @contextmanager
     def _watched(self, title: str, errors: str, runner: Runner) -> Iterator[None]:
@@ -181,7 +200,7 @@ class Submitter(Executor):
             with progress.showing(title, lambda: runner.client.share_done):
                 yield
         except KeyboardInterrupt:
-            runner.stop()
+            self.stop(runner)
             raise
         except Exception as error:
             if type(error).__module__.startswith(("botocore", "boto3")):
@@ -199,7 +218,7 @@ class Submitter(Executor):
     def _collect(self, source: str, folder: Path) -> None:
         storages = self.site.storages
         parts = storages(source).visible_files(source) or []
-        copies = storages.fetch([part.path for part in parts], self.site.scratch)
+        copies = storages.fetch(parts, self.site.scratch)
         folder.mkdir(exist_ok=True)
         for part, fetched in zip(parts, copies, strict=True):
             shutil.move(fetched, folder / part.name)

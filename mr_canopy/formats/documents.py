@@ -37,7 +37,7 @@ class TextFiles(Layout):
 
     def chunks(self, file: IO[bytes], split: Split) -> Iterator[tuple[str, bytes]]:
         most = MAX_LINE_BYTES + 1
-        content = file.read(most if split.file.is_compressed else min(split.size, most))
+        content = file.read(most if split.file.codec else min(split.size, most))
         if len(content) > MAX_LINE_BYTES:
             raise DataError(f"it is one document of more than {MAX_LINE_BYTES >> 20} MiB")
         yield split.file.name, content

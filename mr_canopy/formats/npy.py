@@ -42,7 +42,7 @@ class Npy(Layout):
             raise DataError(f"it has {header.width:,} columns, the first file {self.dimensions:,}")
         item, row_bytes = header.dtype.itemsize, header.width * header.dtype.itemsize
         expected = header.size + header.rows * row_bytes
-        if not split.file.is_compressed and split.file.size != expected:
+        if not split.file.codec and split.file.size != expected:
             raise DataError(
                 f"its header calls for {expected:,} bytes, but it has {split.file.size:,}; "
                 "it is truncated, or holds several arrays"
@@ -69,7 +69,7 @@ class Npy(Layout):
             else:
                 yield read(start * header.width, count * header.width).reshape(count, -1)
         # Only reading past the end makes gzip compare its checksum.
-        if split.file.is_compressed and file.read(1):
+        if split.file.codec and file.read(1):
             raise DataError("it is longer than its header says; it may hold several arrays")
 
     def decode(self, chunk: NDArray[Any]) -> Block:

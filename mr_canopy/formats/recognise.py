@@ -10,7 +10,7 @@ from operator import itemgetter
 from typing import IO
 
 from mr_canopy.errors import DataError, UsageError
-from mr_canopy.formats import libsvm, lines, npy
+from mr_canopy.formats import compression, libsvm, lines, npy
 from mr_canopy.formats.documents import JsonDocuments, SeqfileDocuments, TextFiles
 from mr_canopy.formats.layout import Layout, LineLayout, Lines
 from mr_canopy.formats.mahout import seqfile
@@ -29,10 +29,6 @@ _NO_FIT = 1e9  # worse than any number of bad records
 _PARQUET_MAGIC = b"PAR1"
 _BINARY = {seqfile.MAGIC: "seqfile", npy.MAGIC: "npy", _PARQUET_MAGIC + b"\x15": "parquet"}
 _UNREADABLE = {
-    b"\x1f\x8b": "it is compressed with gzip; its name must end in .gz",
-    b"BZh91AY": "it is compressed with bzip2; its name must end in .bz2",
-    b"\xfd7zXZ": "it is compressed with xz; use gzip or bzip2",
-    b"\x28\xb5\x2f\xfd": "it is compressed with zstd; use gzip or bzip2",
     b"PK\x03\x04": "it is a zip archive or a workbook; unpack it, or save the sheet as CSV",
     b"\xd0\xcf\x11\xe0": "it is a workbook; save the sheet as CSV",
 }
@@ -94,6 +90,9 @@ def _layout_of(content: IO[bytes], file: InputFile, options: ReadOptions) -> Lay
         return _recognise_binary(binary, content, options)
     if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) and options.is_utf8:
         raise DataError("the text is UTF-16; pass --encoding utf-16")
+    if suffix := compression.suffix_for(head):
+        kind = compression.CODECS[suffix][0]
+        raise DataError(f"it is compressed with {kind}; its name must end in {suffix}")
     for magic, cause in _UNREADABLE.items():
         if head.startswith(magic):
             raise DataError(cause)

@@ -1,14 +1,12 @@
 """Input files, and how they are cut into the parts that mappers see."""
 
-import gzip
 import io
-import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import IO, NamedTuple, cast
+from typing import IO, NamedTuple
 
-from mr_canopy.errors import DataError
-from mr_canopy.formats.bzip2 import Bzip2Streams
+from mr_canopy.errors import naming
+from mr_canopy.formats.compression import CODECS, Decompressed
 
 DEFAULT_SPLIT_SIZE = 128 << 20
 _SLACK = 1.1  # Hadoop lets a file's last split be this much larger, rather than add a tiny one
@@ -21,8 +19,10 @@ class InputFile(NamedTuple):
     name: str = ""  # its path within the folder that was given, as Mahout names a document
 
     @property
-    def is_compressed(self) -> bool:
-        return self.path.lower().endswith((".gz", ".bz2"))
+    def codec(self) -> str:
+        """The suffix that says how it is compressed, if it is."""
+        suffix = self.path[self.path.rfind(".") :].lower()
+        return suffix if suffix in CODECS else ""
 
 
 class Split(NamedTuple):
@@ -41,7 +41,7 @@ class Split(NamedTuple):
 def cut(file: InputFile, size: float) -> Iterator[Split]:
     """The splits that Hadoop's FileInputFormat makes."""
     start = 0
-    while not file.is_compressed and (file.size - start) / size > _SLACK:
+    while not file.codec and (file.size - start) / size > _SLACK:
         yield Split(file, start, start + int(size))
         start += int(size)
     yield Split(file, start)
@@ -63,16 +63,5 @@ def grouped(splits: Sequence[Split], size: float) -> list[list[Split]]:
 @contextmanager
 def decompressed(raw: IO[bytes], file: InputFile) -> Iterator[IO[bytes]]:
     """The file's content. As in Hadoop, its name says whether it is compressed."""
-    if not file.is_compressed:
-        yield raw
-        return
-    kind = "gzip" if file.path.lower().endswith(".gz") else "bzip2"
-    try:
-        with gzip.open(raw) if kind == "gzip" else io.BufferedReader(Bzip2Streams(raw)) as content:
-            yield cast(IO[bytes], content)
-    except EOFError:
-        raise DataError(f"{file.label}: the {kind} data is truncated") from None
-    except (zlib.error, OSError) as error:
-        if getattr(error, "errno", None):  # a fault of the disk, not of the data
-            raise
-        raise DataError(f"{file.label}: the {kind} data is corrupt ({error})") from None
+    with naming(file.label):
+        yield io.BufferedReader(Decompressed(raw, file.codec), 1 << 16) if file.codec else raw

@@ -16,7 +16,7 @@ _WORTHWHILE_BYTES = 1 << 20
 
 
 def is_worth_caching(dataset: Dataset, folder: Path) -> bool:
-    growth = 100 if any(file.is_compressed for file in dataset.files) else 10
+    growth = 100 if any(file.codec for file in dataset.files) else 10
     return _WORTHWHILE_BYTES < dataset.size < shutil.disk_usage(folder).free / growth
 
 

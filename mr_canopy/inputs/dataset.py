@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import Enum, auto
 
@@ -66,7 +67,9 @@ class Dataset:
         return [[split for _ in group for split in next(by_file)[1]] for group in groups]
 
 
-def first_layout(storages: Storages, files: list[InputFile], options: ReadOptions) -> Layout | None:
+def first_layout(
+    storages: Storages, files: Iterable[InputFile], options: ReadOptions
+) -> Layout | None:
     """The layout of the first file that has records."""
     for file in (file for file in files if file.size):
         with (

@@ -7,17 +7,20 @@ import tempfile
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import IO, NamedTuple
 
+from mr_canopy.core.threads import in_threads
 from mr_canopy.errors import UsageError
+from mr_canopy.formats.compression import suffix_for
 from mr_canopy.formats.splits import InputFile
 from mr_canopy.formats.tables.columns import listed
 from mr_canopy.results.parts import PART_NAME, VECTORS, kind_of, recognised
 from mr_canopy.results.store import Store
 from mr_canopy.storage import Entry, Storage, is_remote, join
 from mr_canopy.storage.hadoop import escaped
-from mr_canopy.storage.interface import normalised
+from mr_canopy.storage.interface import CALLS_AT_ONCE, normalised
 
 _GLOB_MARK = re.compile(r"[*?\[{]")
 # What compressors and editors add to a file's name, and what file managers add to its stem.
@@ -34,6 +37,10 @@ class Listing:
     beside: list[str] = field(default_factory=list)  # results directly in a folder that was given
     notices: list[str] = field(default_factory=list)
 
+    @property
+    def size(self) -> int:
+        return sum(file.size for file in self.files)
+
 
 class _Match(NamedTuple):
     root: str  # a Hadoop glob for exactly these entries, if there is one
@@ -48,14 +55,16 @@ def list_input(
     stdin: IO[bytes] | None = None,
 ) -> Listing:
     listing = Listing()
-    for path in map(normalised, paths):
-        if path == "-" or _is_pipe(path):
+    paths = list(map(normalised, paths))
+    stored = [path for path in paths if not (path == "-" or _is_pipe(path))]
+    calls = CALLS_AT_ONCE if any(map(is_remote, stored)) else 1
+    listed_at = dict(zip(stored, in_threads(partial(_matches, store), stored, calls), strict=True))
+    for path in paths:
+        if path not in listed_at:
             listing.files.append(_spooled(path, stdin, Path(tempfile.mkdtemp(dir=store.scratch))))
             continue
         storage = store.storages(path)
-        if not is_remote(path) or PART_NAME.search(path):
-            store.locate(path)
-        for match in _matches(storage, path):
+        for match in listed_at[path]:
             root, folder, entries = _without_results(storage, match, documents, listing)
             listing.roots.append(root)
             listing.files += (_described(entry, folder) for entry in entries)
@@ -68,15 +77,15 @@ def list_input(
     return listing
 
 
-def _matches(storage: Storage, path: str) -> list[_Match]:
+def _matches(store: Store, path: str) -> list[_Match]:
     """A path is literal if it exists, else a glob, else (as in Hadoop) a list with commas."""
-    entries = storage.visible_files(path)
+    entries = store.files(path)
     if entries is not None:
         return [_Match(escaped(path), path, entries)]
-    if _GLOB_MARK.search(path) and (entries := storage.glob(path)):
+    if _GLOB_MARK.search(path) and (entries := store.storages(path).glob(path)):
         return [_Match(path, _GLOB_MARK.split(path)[0].rpartition("/")[0], entries)]
     if "," in path:
-        return [match for part in path.split(",") for match in _matches(storage, normalised(part))]
+        return [match for part in path.split(",") for match in _matches(store, normalised(part))]
     raise UsageError(f"the input {path} does not exist")
 
 
@@ -178,7 +187,7 @@ def _spooled(path: str, stdin: IO[bytes] | None, folder: Path) -> InputFile:
             with open(0 if path == "-" else path, "rb", closefd=path != "-") as stream:
                 shutil.copyfileobj(stream, file)
         file.seek(0)
-        suffix = {b"\x1f\x8b\x08": ".gz", b"BZh": ".bz2"}.get(file.read(3), "")
+        suffix = suffix_for(file.read(16))
     copy = copy.rename(copy.with_suffix(suffix))
     return InputFile(
         str(copy), copy.stat().st_size, "standard input" if path == "-" else path, "/-"

@@ -12,7 +12,7 @@ from mr_canopy.errors import DataError, naming
 from mr_canopy.formats.block import Block
 from mr_canopy.formats.layout import Layout, LineLayout
 from mr_canopy.formats.lines import LineReader
-from mr_canopy.formats.splits import Split, decompressed
+from mr_canopy.formats.splits import InputFile, Split, decompressed
 from mr_canopy.inputs.tally import BYTES_READ, POINTS, SKIPPED, SPLITS, WEIGHTED, BadRecord, Tally
 from mr_canopy.storage import Storages, is_remote
 
@@ -35,7 +35,7 @@ class Reader:
     ) -> None:
         self.layout, self.threads, self.tally = layout, threads, Tally()
         self.all_splits, self._fed, self._on_count = splits, fed, on_count
-        self._copies: dict[str, Path] = {}
+        self._copies: dict[InputFile, Path] = {}
 
     def count(self, counter: str, amount: int) -> None:
         if amount:
@@ -44,8 +44,8 @@ class Reader:
 
     def splits(self) -> Iterator[Split]:
         """Each in turn, ready for `map_split`."""
-        paths = dict.fromkeys(split.file.path for split in self.all_splits)
-        remote = [path for path in paths if is_remote(path) and not self._fed]
+        files = dict.fromkeys(split.file for split in self.all_splits)
+        remote = [file for file in files if is_remote(file.path) and not self._fed]
         with ExitStack() as stack:
             if remote:
                 # A task's working folder is on large disks, and is cleared if the task is killed.
@@ -86,7 +86,7 @@ class Reader:
             lines = LineReader(self._fed.read, split.file.label)
             yield from self.layout.chunks_from(lines, starts_file=split.start == 0)
             return
-        counted, path = 0, self._copies.get(split.file.path, split.file.path)
+        counted, path = 0, self._copies.get(split.file, split.file.path)
         with open(path, "rb") as raw, decompressed(raw, split.file) as content:
             for chunk in self.layout.chunks(content, split):
                 done = min(max(raw.tell() - split.start, counted), split.size)

@@ -38,8 +38,7 @@ class Round(Pass[Outcome]):
     settings: CanopySettings
     seeds: Points  # so far
     is_sequential: bool
-
-    title = "Finding canopies"
+    title: str = "Finding canopies"
 
     @property
     def cut(self) -> Cut:

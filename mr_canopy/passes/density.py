@@ -26,8 +26,7 @@ LEAST_LIKELY = 10
 class GatherEvidence(Pass[Evidence]):
     layout: Layout
     clusters: Assigner | str  # or the name of the column that gives them
-
-    title = "Fitting the model"
+    title: str = "Fitting the model"
 
     def summarise(self, task: Task) -> Evidence:
         return self.merge(task.input.map(self._evidence))

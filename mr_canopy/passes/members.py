@@ -52,8 +52,7 @@ class Census:
 @dataclass(frozen=True)
 class CountMembers(Pass[Members]):
     assigner: Assigner  # whose centres are dense or sparse as the points are
-
-    title = "Assigning points"
+    title: str = "Assigning points"
 
     def summarise(self, task: Task) -> Members:
         census = Census(self.assigner.centers)

@@ -40,9 +40,13 @@ class Task:
 class Pass(Generic[Summary]):
     """A pass holds only its settings, as a dataclass, so that it can be sent to the tasks."""
 
-    title: ClassVar[str]  # for the progress line
     writes_files: ClassVar[bool] = False  # and not lines, which is all that Streaming can carry
     is_one_file: ClassVar[bool] = False  # its records must not be divided by the number of cores
+
+    @property
+    def title(self) -> str:
+        """For the progress line, and the name of a cluster's job."""
+        raise NotImplementedError
 
     @property
     def cut(self) -> Cut:

@@ -11,6 +11,8 @@ from mr_canopy.storage import Entry, Storage
 VECTORS, DICTIONARY = "tfidf-vectors", "dictionary"
 CLUSTERED_POINTS, SCORED_POINTS = "clusteredPoints", "scoredPoints"
 CLUSTERS = r"clusters-\d+(?:-final)?"
+UNFINISHED = "unfinished"  # the kind, and the end of the name, of what a stopped k-means leaves
+SUCCESS = "_SUCCESS"
 
 _PART_FILE = r"part-(?:[mr]-)?\d+"
 _CODECS = r"\.(?:deflate|gz|bz2|snappy|lz4|zst)"
@@ -32,6 +34,7 @@ _SHAPES = {
     CLUSTERS: _Shape(
         "clusters", True, rb'%b|"[CV]L?-\d+"\t\{|%bClusterWritable' % (_VERSIONED, _MAHOUTS)
     ),
+    rf"clusters-\d+-{UNFINISHED}": _Shape(UNFINISHED, True, _VERSIONED),
     CLUSTERED_POINTS: _Shape(
         "clusters", True, rb'-?\d+\t\{"(?:name|weight)":|%bWeighted' % _MAHOUTS
     ),
@@ -66,17 +69,21 @@ def kind_of(name: str) -> str:
     return _shape(name).kind
 
 
+def is_folder(name: str) -> bool:
+    return _shape(name).is_folder
+
+
 def recognised(storage: Storage, entries: Iterable[Entry]) -> list[Part]:
     """Those of these that we wrote, or Mahout did."""
     named = [
         entry
         for entry in entries
         if PART_NAME.fullmatch(entry.name)
-        and entry.kind == ("folder" if _shape(entry.name).is_folder else "file")
+        and entry.kind == ("folder" if is_folder(entry.name) else "file")
     ]
     inside: dict[str, list[Entry]] = {entry.path: [] for entry in named if entry.kind == "folder"}
     for entry in storage.children(list(inside)):
-        inside[entry.path.rpartition("/")[0]].append(entry)
+        inside[entry.folder].append(entry)
     witnesses = {entry: _witness(entry, inside.get(entry.path)) for entry in named}
     files = list(filter(None, witnesses.values()))
     heads = dict(zip(files, storage.heads(files), strict=True))

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
@@ -18,9 +19,10 @@ from mr_canopy.formats.results.dictionary import read_dictionary
 from mr_canopy.formats.results.manifest import MANIFEST_NAME, Manifest
 from mr_canopy.formats.splits import InputFile, decompressed
 from mr_canopy.results.output import Output, finish_interrupted_swap, replacing
-from mr_canopy.results.parts import DICTIONARY, RECORDS_FILE
-from mr_canopy.storage import Storage, Storages, is_remote, join
-from mr_canopy.storage.interface import normalised
+from mr_canopy.results.parts import DICTIONARY, PART_NAME, RECORDS_FILE
+from mr_canopy.results.swap import JOURNAL, WORK
+from mr_canopy.storage import Entry, Storage, Storages, is_remote, join
+from mr_canopy.storage.interface import normalised, visible
 
 PathLike = str | os.PathLike[str]
 
@@ -42,6 +44,16 @@ class Store:
         finish_interrupted_swap(self.storages(path), path)
         return self.storages(path), path
 
+    def files(self, path: str) -> list[Entry] | None:
+        """The file at `path`, or the visible ones below it, or None if nothing is there."""
+        storage = self.storages(path)
+        if is_remote(path) and not PART_NAME.search(path):  # the listing will show any journal
+            entries = storage.files(path)
+            if join(path, WORK, JOURNAL) not in (entry.path for entry in entries or ()):
+                return visible(entries, path)
+        self.locate(path)
+        return storage.visible_files(path)
+
     def spare(self, paths: Iterable[str]) -> None:
         self._spared += paths
 
@@ -52,18 +64,18 @@ class Store:
 
     def clusters(self, place: PathLike) -> StoredClusters:
         """Ours or Mahout's: a clusters folder, one of its parts, or a result that holds one."""
-        storage, path = self.locate(place)
-        folder = _clusters_folder(storage, path)
+        path = normalised(place)
+        files = self.files(path)
+        if files is None and re.search(r"[*?\[]", path):  # such as out/clusters-*-final
+            files = self.storages(path).glob(path) or None
+        if files is None:
+            raise UsageError(f"the clusters {path} do not exist")
+        folder, parts = _cluster_files(path, files)
         self.spare([folder])
-        files = [entry for entry in storage.visible_files(folder) or () if entry.size]
-        parts = [file.path for file in files if RECORDS_FILE.fullmatch(file.name)]
-        parts = parts or [file.path for file in files]
-        with naming(folder):
+        with naming(folder), ThreadPoolExecutor(1) as pool:
+            beside = pool.submit(self._manifest_beside, parts[:1])
             clusters, measure, stored = _read(self.storages.fetch(parts, self.scratch))
-            home = os.path.dirname(folder) or "." if parts[0] == folder else folder
-            with suppress(FileNotFoundError):
-                stored = stored or storage.read(join(home, MANIFEST_NAME))
-            width = clusters.centers.shape[1]
+            stored, width = stored or beside.result(), clusters.centers.shape[1]
             manifest = Manifest(measure, width) if stored is None else Manifest.decode(stored)
         return StoredClusters(clusters, manifest)
 
@@ -118,6 +130,12 @@ class Store:
         with storage.replacement(path, self.scratch) as draft:
             yield draft
 
+    def _manifest_beside(self, parts: Sequence[Entry]) -> bytes | None:
+        for part in parts:
+            with suppress(FileNotFoundError):
+                return self.storages(part.path).read(join(part.folder or ".", MANIFEST_NAME))
+        return None
+
     def _spared_on(self, storage: Storage) -> list[str]:
         return [path for path in self._spared if self.storages(path) is storage]
 
@@ -145,23 +163,19 @@ def _read(parts: list[Path]) -> tuple[Clusters, Measure | None, bytes | None]:
     return whole, measure, manifest
 
 
-def _clusters_folder(storage: Storage, path: str) -> str:
-    if re.search(r"[*?\[]", path) and storage.files(path) is None:  # such as out/clusters-*-final
-        folders = {
-            entry.path.rpartition("/")[0]
-            for entry in storage.glob(path)
-            if RECORDS_FILE.fullmatch(entry.name)
-        }
-        if len(folders) > 1:
-            raise UsageError(f"{path} matches {len(folders)} folders of clusters; name one")
-        path = folders.pop() if folders else path
-    names = storage.names(path)
-    if not names and storage.files(path) is None:
-        raise UsageError(f"the clusters {path} do not exist")
-    finals = [name for name in names if re.fullmatch(r"clusters-\d+-final", name)]
-    if len(finals) > 1:  # the folder of an earlier result may remain, for someone else's files
-        held = storage.children([join(path, name) for name in finals])
-        finals = sorted({e.path.split("/")[-2] for e in held if RECORDS_FILE.fullmatch(e.name)})
-    if len(finals) > 1:
-        raise UsageError(f"{path} holds {' and '.join(sorted(finals))}; name one")
-    return join(path, finals[0]) if finals else path
+def _cluster_files(path: str, files: list[Entry]) -> tuple[str, list[Entry]]:
+    """The folder or file that `path` stands for, and the files in it that hold clusters."""
+    parts = [file for file in files if RECORDS_FILE.fullmatch(file.name)]
+    folders = {part.folder for part in parts}
+    finals = {
+        folder
+        for folder in folders
+        if re.fullmatch(rf"{re.escape(path.rstrip('/'))}/+clusters-\d+-final", folder)
+    }
+    if len(chosen := finals or folders) > 1:
+        raise UsageError(f"{path} holds {' and '.join(sorted(chosen)[:3])}; name one")
+    files = [part for part in parts if part.folder in chosen] or files
+    is_one_file = len(files) == 1 and files[0].path == path
+    return min(chosen) if chosen and not is_one_file else path, [
+        file for file in files if file.size
+    ]

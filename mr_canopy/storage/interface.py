@@ -6,15 +6,17 @@ import re
 import socket
 import tempfile
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import IO, Literal, NamedTuple
+from typing import IO, Literal, NamedTuple, Protocol
 
 from mr_canopy.errors import CanopyError
 from mr_canopy.storage.seeking import Rewindable
 
 HEAD_BYTES = 4096
+CALLS_AT_ONCE = 4
 _URI = re.compile(r"[a-zA-Z][a-zA-Z0-9+.-]*://")
 
 
@@ -30,6 +32,17 @@ class Entry(NamedTuple):
     @property
     def name(self) -> str:
         return self.path.rpartition("/")[2]
+
+    @property
+    def folder(self) -> str:
+        return self.path.rpartition("/")[0]
+
+
+class Sized(Protocol):
+    @property
+    def path(self) -> str: ...
+    @property
+    def size(self) -> int: ...
 
 
 def is_remote(path: str) -> bool:
@@ -54,6 +67,12 @@ def is_hidden(relative_path: str) -> bool:
     return any(part.startswith(("_", ".")) for part in relative_path.split("/"))
 
 
+def visible(entries: list[Entry] | None, path: str) -> list[Entry] | None:
+    return entries and sorted(
+        entry for entry in entries if not is_hidden(entry.path[len(path) :].lstrip("/"))
+    )
+
+
 class Storage:
     def files(self, path: str) -> list[Entry] | None:
         """The file at `path`, or all those below it, or None if nothing is there."""
@@ -71,7 +90,7 @@ class Storage:
         """A stream, which need not be seekable and may be left unfinished."""
         raise NotImplementedError
 
-    def fetch(self, paths: Sequence[str], folder: Path) -> list[Path]:
+    def fetch(self, files: Sequence[Sized], folder: Path) -> list[Path]:
         """Local copies of these files, made in `folder` if copies are needed."""
         raise NotImplementedError
 
@@ -80,30 +99,25 @@ class Storage:
         raise NotImplementedError
 
     def put(self, source: Path, path: str) -> None:
-        """As `write`, from a local file, which this may use up. It replaces any file there."""
+        """Give a local file or tree this path, whose folder need not exist. It may be used up."""
         raise NotImplementedError
 
-    def make_folder(self, folder: str) -> None:
-        """And its parents."""
-
-    def upload(self, source: Path, folder: str) -> None:
-        """Copy a local file or tree into `folder`, which exists, beside what is there."""
-        raise NotImplementedError
+    def upload(self, sources: Sequence[Path], folder: str) -> None:
+        """Copy local files or trees, in order, into a folder that exists, beside what is there."""
+        for source in sources:
+            self.put(source, join(folder, source.name))
 
     def remove(self, paths: Sequence[str]) -> None:
         """Remove these files or trees, in order, if they exist."""
         raise NotImplementedError
 
     def promote(self, paths: Sequence[str], folder: str) -> None:
-        """Move these into `folder`. Where a move could be left half done, copy them."""
-        self.copy(paths, folder)
-
-    def copy(self, paths: Sequence[str], folder: str) -> None:
-        """Copy these into `folder`. Where it has a folder of the same name, into that."""
+        """Move or copy these into `folder`, which has nothing of their names."""
         raise NotImplementedError
 
-    def remove_if_empty(self, folder: str) -> None:
-        raise NotImplementedError
+    def moves_at_once(self, folder: str) -> bool:
+        """Whether `promote` can never leave a folder half moved."""
+        return False
 
     @contextmanager
     def open_seekable(self, path: str) -> Iterator[IO[bytes]]:
@@ -112,21 +126,20 @@ class Storage:
 
     def visible_files(self, path: str) -> list[Entry] | None:
         """The file at `path`, or those below it but for markers and hidden ones."""
-        entries = self.files(path)
-        return entries and sorted(
-            entry for entry in entries if not is_hidden(entry.path[len(path) :].lstrip("/"))
-        )
+        return visible(self.files(path), path)
 
     def names(self, folder: str) -> list[str]:
         return [entry.name for entry in self.children([folder])]
 
     def heads(self, files: Sequence[Entry]) -> list[bytes]:
         """The first `HEAD_BYTES` of each."""
-        heads = []
-        for entry in files:
+
+        def head(entry: Entry) -> bytes:
             with self.open(entry.path) as file:
-                heads.append(file.read(HEAD_BYTES))
-        return heads
+                return file.read(HEAD_BYTES)
+
+        with ThreadPoolExecutor(CALLS_AT_ONCE) as pool:
+            return list(pool.map(head, files))
 
     def read(self, path: str) -> bytes:
         with self.open(path) as file:
@@ -155,7 +168,7 @@ class Storage:
 
     @contextmanager
     def lock(self, folder: str, marker: str) -> Iterator[None]:
-        """Keep other runs out of `folder` for as long as the file `marker` stands."""
+        """Keep other runs out of `folder`, until the caller removes the file `marker`."""
         host = socket.gethostname()
         claim = f"{os.getpid()} {host}".encode()
         try:

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import IO
 
 from mr_canopy.errors import CanopyError, UsageError
-from mr_canopy.storage.interface import Entry, Storage, is_hidden, join
+from mr_canopy.storage.interface import Entry, Sized, Storage, is_hidden, join
 
 
 class LocalStorage(Storage):
@@ -36,8 +36,8 @@ class LocalStorage(Storage):
     def open(self, path: str) -> IO[bytes]:
         return open(path, "rb")
 
-    def fetch(self, paths: Sequence[str], folder: Path) -> list[Path]:
-        return list(map(Path, paths))
+    def fetch(self, files: Sequence[Sized], folder: Path) -> list[Path]:
+        return [Path(file.path) for file in files]
 
     def write(self, path: str, content: bytes) -> None:
         draft = Path(path + ".draft")
@@ -48,14 +48,8 @@ class LocalStorage(Storage):
         draft.replace(path)
 
     def put(self, source: Path, path: str) -> None:
-        self.make_folder(os.path.dirname(path))
-        shutil.move(source, path)
-
-    def make_folder(self, folder: str) -> None:
-        os.makedirs(folder, exist_ok=True)
-
-    def upload(self, source: Path, folder: str) -> None:
-        shutil.move(source, Path(folder, source.name))
+        os.makedirs(os.path.dirname(path), exist_ok=True)
+        (shutil.move if source.is_file() else shutil.copytree)(source, path)
 
     def remove(self, paths: Sequence[str]) -> None:
         for path in map(Path, paths):
@@ -68,13 +62,8 @@ class LocalStorage(Storage):
         for path in map(Path, paths):
             path.rename(Path(folder, path.name))
 
-    def copy(self, paths: Sequence[str], folder: str) -> None:
-        for path in map(Path, paths):
-            shutil.copytree(path, Path(folder, path.name), dirs_exist_ok=True)
-
-    def remove_if_empty(self, folder: str) -> None:
-        with suppress(OSError):
-            os.rmdir(folder)
+    def moves_at_once(self, folder: str) -> bool:
+        return True
 
     @contextmanager
     def replacement(self, path: str, scratch: Path) -> Iterator[Path]:
@@ -113,7 +102,8 @@ class LocalStorage(Storage):
             yield
         finally:
             if is_new:
-                self.remove_if_empty(folder)
+                with suppress(OSError):
+                    os.rmdir(folder)  # succeeds only if the run left nothing
             os.close(descriptor)
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from mr_canopy.errors import UsageError
-from mr_canopy.storage.interface import Entry, Storage, StorageError, is_hidden, join
+from mr_canopy.storage.interface import Entry, Sized, Storage, StorageError, is_hidden, join
 from mr_canopy.storage.seeking import Ranges
 
 _RANGE_BYTES = 1 << 20
@@ -63,12 +63,12 @@ class S3Storage(Storage):
 
         return io.BufferedReader(Ranges(read, size), _RANGE_BYTES)
 
-    def fetch(self, paths: Sequence[str], folder: Path) -> list[Path]:
+    def fetch(self, files: Sequence[Sized], folder: Path) -> list[Path]:
         folder.mkdir(parents=True, exist_ok=True)
-        copies = [folder / f"{number}{Path(path).suffix}" for number, path in enumerate(paths)]
+        copies = [folder / f"{at}{Path(file.path).suffix}" for at, file in enumerate(files)]
         with self._client() as client:
-            for path, copy in zip(paths, copies, strict=True):
-                client.download_file(**_address(path), Filename=str(copy))
+            for file, copy in zip(files, copies, strict=True):
+                client.download_file(**_address(file.path), Filename=str(copy))
         return copies
 
     def write(self, path: str, content: bytes) -> None:
@@ -77,11 +77,9 @@ class S3Storage(Storage):
 
     def put(self, source: Path, path: str) -> None:
         with self._client() as client:
-            client.upload_file(str(source), **_address(path))
-
-    def upload(self, source: Path, folder: str) -> None:
-        for file in sorted(filter(Path.is_file, [source, *source.rglob("*")])):
-            self.put(file, join(folder, *file.relative_to(source.parent).parts))
+            for file in sorted(filter(Path.is_file, [source, *source.rglob("*")])):
+                target = join(path, *file.relative_to(source).parts)
+                client.upload_file(str(file), **_address(target))
 
     def remove(self, paths: Sequence[str]) -> None:
         with self._client() as client:
@@ -97,11 +95,7 @@ class S3Storage(Storage):
                     if failures := reply.get("Errors"):
                         raise StorageError(f"cannot remove {path}: {failures[0]['Message']}")
 
-    def remove_if_empty(self, folder: str) -> None:
-        if not self.children([folder]):
-            self.remove([folder])  # Hadoop may have left its marks of a folder
-
-    def copy(self, paths: Sequence[str], folder: str) -> None:
+    def promote(self, paths: Sequence[str], folder: str) -> None:
         with self._client() as client:
             for path in paths:
                 for entry in self.files(path) or ():

@@ -1,31 +1,41 @@
 """These tests run under scripts/with-hadoop, against real HDFS and YARN on 127.0.0.1."""
 
-import subprocess
+import os
+import shlex
 import uuid
 
 import pytest
 
-from mr_canopy.execution.shipping import task_requirements
-from tests.cluster.helpers import hadoop, make_python
+from tests.cluster.helpers import hadoop, make_python, node_folder
 
 
 @pytest.fixture(scope="session")
-def node_python(tmp_path_factory):
-    """A Python with numpy and the rest, but neither mr_canopy nor mrjob."""
-    python = make_python(tmp_path_factory.mktemp("node"), *task_requirements(), "pyarrow")
-    for module in ("mr_canopy", "mrjob"):
-        assert subprocess.run([python, "-Ic", f"import {module}"], capture_output=True).returncode
-    return python
-
-
-@pytest.fixture(scope="session")
-def bare_python(tmp_path_factory):
-    return make_python(tmp_path_factory.mktemp("bare"))
+def bare_python():
+    return make_python(node_folder())
 
 
 @pytest.fixture
-def on_nodes(node_python):
-    return f"-- --python-bin {node_python}"
+def shared():
+    """A folder that tasks can write to."""
+    return node_folder()
+
+
+@pytest.fixture
+def calls(tmp_path):
+    """Gives the arguments of each `hadoop` that the driver has started so far."""
+    folder, log = tmp_path / "spy" / "bin", tmp_path / "spy" / "log"
+    folder.mkdir(parents=True)
+    real = shlex.quote(os.path.join(os.environ["HADOOP_HOME"], "bin", "hadoop"))
+    (folder / "hadoop").write_text(
+        f'#!/bin/sh\necho "$*" >>{shlex.quote(str(log))}\nexec {real} "$@"\n'
+    )
+    (folder / "hadoop").chmod(0o755)
+
+    def so_far():
+        return log.read_text().splitlines()
+
+    so_far.flags = f"-- --hadoop-bin {folder / 'hadoop'}"
+    return so_far
 
 
 @pytest.fixture

@@ -5,23 +5,23 @@ import os
 import re
 import shlex
 import subprocess
-import tempfile
 from pathlib import Path
 
 from moto.core import DEFAULT_ACCOUNT_ID
 from moto.emr.models import emr_backends
 
 from mr_canopy.storage import Storages
-from tests.cluster.helpers import make_python
+from tests.cluster.helpers import make_python, node_folder
 
 
 class Nodes:
-    def __init__(self, folder):
-        self._folder, self._pythons = folder, {}
+    def __init__(self):
+        self._pythons = {}
 
     @staticmethod
     def clusters():
-        return list(emr_backends[DEFAULT_ACCOUNT_ID]["us-east-1"].clusters.values())
+        regions = emr_backends[DEFAULT_ACCOUNT_ID].values()
+        return [cluster for region in regions for cluster in region.clusters.values()]
 
     def run_waiting_steps(self, request):
         """`request` is what the cluster was asked for with."""
@@ -31,7 +31,7 @@ class Nodes:
                     step.state = "FAILED" if self._run(request, step.args) else "COMPLETED"
 
     def _run(self, request, arguments):
-        s3, disk = Storages().s3, Path(tempfile.mkdtemp(dir=self._folder))
+        s3, disk = Storages().s3, node_folder()
         program, *arguments = arguments
         assert program == "hadoop-streaming"
         output = arguments[arguments.index("-output") + 1]
@@ -40,6 +40,8 @@ class Nodes:
                 copy = disk / file.path.removeprefix("s3://")
                 copy.parent.mkdir(parents=True, exist_ok=True)
                 copy.write_bytes(s3.read(file.path))
+        Path(disk, output.removeprefix("s3://")).parent.mkdir(parents=True, exist_ok=True)
+        subprocess.run(["chmod", "-R", "a+rwX", disk], check=True)
         home, python = self._python(request)
         arguments = [
             part.replace("s3://", f"file://{disk}/").replace(f"{home}/bin/python", str(python))
@@ -58,7 +60,7 @@ class Nodes:
         ]
         status = subprocess.run(command, capture_output=True).returncode
         for part in (disk / output.removeprefix("s3://")).glob("[!.]*") if status == 0 else ():
-            s3.upload(part, output.rstrip("/"))
+            s3.upload([part], output.rstrip("/"))
         return status
 
     def _python(self, request):
@@ -67,7 +69,5 @@ class Nodes:
         [home] = re.findall(r"python3\.11 -m venv (\S+)", script)
         [packages] = re.findall(rf"{home}/bin/pip install (.*)", script)
         if packages not in self._pythons:
-            self._pythons[packages] = make_python(
-                Path(tempfile.mkdtemp(dir=self._folder)), *shlex.split(packages)
-            )
+            self._pythons[packages] = make_python(node_folder(), *shlex.split(packages))
         return home, self._pythons[packages]

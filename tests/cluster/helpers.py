@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 import tempfile
@@ -21,6 +22,13 @@ def fetched(folder):
     copy = Path(tempfile.mkdtemp(dir=".")).absolute() / "copy"
     hadoop("fs", "-get", folder, copy)
     return copy
+
+
+def node_folder():
+    """A new folder that the tasks see too, unlike the rest of the driver's files."""
+    folder = Path(tempfile.mkdtemp(dir=os.environ["NODE_FOLDER"]))
+    folder.chmod(0o777)
+    return folder
 
 
 def make_python(folder, *packages):

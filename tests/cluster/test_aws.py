@@ -1,5 +1,6 @@
 """S3 and EMR under moto, on 127.0.0.1. AWS itself is never contacted."""
 
+import re
 import uuid
 from pathlib import Path
 
@@ -26,10 +27,10 @@ def endpoint():
 
 
 @pytest.fixture(scope="module")
-def nodes(tmp_path_factory):
+def nodes():
     from tests.cluster.emr_mock import Nodes
 
-    return Nodes(tmp_path_factory.mktemp("emr"))
+    return Nodes()
 
 
 @pytest.fixture
@@ -49,11 +50,12 @@ def emr(bucket, endpoint, nodes, monkeypatch):
 
     class Emr:
         flags = (
-            f"-r emr -- --cloud-tmp-dir {bucket}/tmp/ --check-cluster-every 0.1 --region us-east-1 "
+            f"-r emr -- --cloud-tmp-dir {bucket}/tmp/ --check-cluster-every 0.1 "
             f"--emr-endpoint {endpoint} --iam-endpoint {endpoint} --s3-endpoint {endpoint}"
         )
 
         def __init__(self):
+            self.regions = set()
             self.calls, self.on_poll = (
                 [],
                 lambda: nodes.run_waiting_steps(self.requests("RunJobFlow")[-1]),
@@ -67,6 +69,8 @@ def emr(bucket, endpoint, nodes, monkeypatch):
     def recording(client, operation, parameters):
         assert client.meta.endpoint_url == endpoint
         recorder.calls.append((operation, parameters))
+        if operation == "RunJobFlow":
+            recorder.regions.add(client.meta.region_name)
         if operation == "DescribeStep":
             recorder.on_poll()
         return call(client, operation, parameters)
@@ -88,18 +92,18 @@ def downloaded(folder):
 
 
 def test_one_cluster_runs_every_job_and_ends(cli, tmp_path, bucket, emr):
-    Storages().s3.upload(write_points(tmp_path / "points", POINTS), f"{bucket}/in")
+    Storages().s3.upload([write_points(tmp_path / "points", POINTS)], f"{bucket}/in")
     cli(CANOPY, "-cl -r inline -i points -o expected")
     paths = (
         f"-i {bucket}/in -o {bucket}/out -Dmy.setting=on --queue default --conf-path "
         f"{ROOT / 'mrjob.conf'}"
     )
-    cli(CANOPY, "-cl", paths, emr.flags)
+    outcome = cli(CANOPY, "-cl", paths, emr.flags)
     assert_same_result(downloaded(f"{bucket}/out"), "expected")
     assert all(key.startswith(("in/", "out/cluster")) for key in keys(bucket))
 
     [request] = emr.requests("RunJobFlow")
-    assert (request["ReleaseLabel"], request["ServiceRole"]) == ("emr-7.13.0", "EMR_DefaultRole_V2")
+    assert (request["ReleaseLabel"], request["ServiceRole"]) == ("emr-7.13.0", "EMR_DefaultRole")
     assert request["AutoTerminationPolicy"] == {"IdleTimeout": 900}
     assert request["Instances"]["KeepJobFlowAliveWhenNoSteps"]
     assert {"Key": "for-use-with-amazon-emr-managed-policies", "Value": "true"} in request["Tags"]
@@ -107,11 +111,12 @@ def test_one_cluster_runs_every_job_and_ends(cli, tmp_path, bucket, emr):
     assert [("-reducer" in step) for step in steps] == [True, False]
     assert all({"my.setting=on", "mapreduce.job.queuename=default"} <= set(step) for step in steps)
     assert len(emr.requests("TerminateJobFlows")) == 1
+    assert re.search(r"Step s-\w+ on the cluster j-\w+", outcome.err)
 
 
 def test_with_no_config_tasks_read_binary_input_and_name_a_bad_record(cli, tmp_path, bucket, emr):
     np.save(tmp_path / "points.npy", np.vstack([POINTS[:6], [[1, np.nan, 2]]]))
-    Storages().s3.upload(tmp_path / "points.npy", bucket)
+    Storages().s3.upload([tmp_path / "points.npy"], bucket)
     failure = cli(CANOPY, f"-i {bucket}/points.npy -o {bucket}/out", emr.flags, fails=True).err
     assert f"{bucket}/points.npy, row 7: a value is missing or NaN" in failure
     assert keys(bucket) == ["points.npy"]
@@ -131,7 +136,7 @@ def test_ctrl_c_ends_the_cluster(cli, bucket, emr):
 
 def test_this_machine_reads_and_replaces_results_on_s3(cli, tmp_path, bucket, monkeypatch):
     s3 = Storages().s3
-    s3.upload(write_points(tmp_path / "points", POINTS), f"{bucket}/in")
+    s3.upload([write_points(tmp_path / "points", POINTS)], f"{bucket}/in")
     s3.write(f"{bucket}/out/notes", b"mine")
     cli(CANOPY, f"-cl -i {bucket}/in/p* -o {bucket}/out")
     assert "pass -ow" in cli(CANOPY, f"-i {bucket}/in -o {bucket}/out", fails=True).err
@@ -145,7 +150,70 @@ def test_this_machine_reads_and_replaces_results_on_s3(cli, tmp_path, bucket, mo
     cli(f"kmeans -x 1 -c {bucket}/out/clusters-0-final -i {bucket}/in -o refined")
     assert [cluster["n"] for cluster in clusters_in("refined")] == [len(POINTS)]
     assert keys(f"{bucket}/out") == [
+        "clusters-0-final/_SUCCESS",
         "clusters-0-final/_manifest.json",
         "clusters-0-final/part-00000",
         "notes",
     ]
+
+
+def test_the_region_and_role_are_the_users_and_the_end_of_a_cluster_is_explained(
+    cli, bucket, emr, nodes, monkeypatch
+):
+    import boto3
+
+    def end_cluster():
+        for cluster in nodes.clusters():
+            cluster.terminate()
+            cluster.last_state_change_reason = "The subnet has no free addresses"
+            for step in cluster.steps:
+                step.state = "CANCELLED"
+
+    monkeypatch.setenv("AWS_REGION", "eu-west-1")
+    boto3.client("iam").create_role(RoleName="EMR_DefaultRole_V2", AssumeRolePolicyDocument="{}")
+    emr.on_poll = end_cluster
+    failure = cli(
+        CANOPY, f"-o {bucket}/out -i", SAMPLES / "example.jsonl", emr.flags, fails=True
+    ).err
+    boto3.client("iam").delete_role(RoleName="EMR_DefaultRole_V2")
+    assert re.search(r"the cluster j-\w+ has ended: The subnet has no free addresses", failure)
+    assert (emr.regions, emr.requests("RunJobFlow")[0]["ServiceRole"]) == (
+        {"eu-west-1"},
+        "EMR_DefaultRole_V2",
+    )
+
+
+def test_on_the_users_own_cluster_ctrl_c_also_kills_the_job(
+    cli, tmp_path, bucket, emr, monkeypatch
+):
+    import boto3
+    from moto.emr.responses import ElasticMapReduceResponse
+
+    def interrupt():
+        raise KeyboardInterrupt
+
+    client, emr.on_poll = boto3.client("emr"), interrupt
+    monkeypatch.setattr(ElasticMapReduceResponse, "cancel_steps", lambda _: "{}")  # moto lacks it
+    instances = {
+        "InstanceCount": 1,
+        "MasterInstanceType": "m5.xlarge",
+        "KeepJobFlowAliveWhenNoSteps": True,
+    }
+    own = client.run_job_flow(
+        Name="own", ReleaseLabel="emr-7.13.0", Instances=instances, JobFlowRole="a", ServiceRole="b"
+    )["JobFlowId"]
+    (tmp_path / "env.tar.gz").write_bytes(b"unused")
+    ours = "--python-bin /opt/mr_canopy/bin/python"  # as an older mrjob.conf has it
+    flags = f"--env-archive env.tar.gz {emr.flags} --cluster-id {own} {ours}"
+    assert (
+        cli(CANOPY, f"-o {bucket}/out -i", SAMPLES / "example.jsonl", flags, fails=True).status
+        == 130
+    )
+    job, kill = (
+        " ".join(call["Steps"][0]["HadoopJarStep"]["Args"])
+        for call in emr.requests("AddJobFlowSteps")
+    )
+    assert "-mapper python3.11 launcher.py" in job
+    assert re.search("mapreduce.job.tags=(\\S+)", job)[1] in kill
+    assert (len(emr.requests("CancelSteps")), emr.requests("TerminateJobFlows")) == (1, [])
+    client.terminate_job_flows(JobFlowIds=[own])

@@ -9,16 +9,19 @@ import sys
 import time
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
 from mr_canopy import CentroidJob
 from mr_canopy.driver import assignment
-from mr_canopy.execution import submission
+from mr_canopy.execution import jobconf, submission
 from mr_canopy.storage import Storages
+from mr_canopy.storage.hadoop import HadoopStorage
 from tests.cluster.helpers import assert_same_result, fetched, hadoop
 from tests.docs import check_subclasses, run_examples
+from tests.formats.test_compression import PACKERS
 from tests.helpers import (
     ROOT,
     SAMPLES,
@@ -37,6 +40,7 @@ pytestmark = pytest.mark.cluster
 # Clouds that touch, so that any change of splits or order would show in the canopies.
 POINTS = blobs(8, 250, 3, box=6)
 CANOPY = "canopy -dm euclidean -t1 4 -t2 3 -t3 2 -t4 1.5 -cl"
+HADOOP = "-r hadoop"
 EXAMPLE = "canopy -t1 30.2 -t2 5.3 -dm manhattan"
 
 
@@ -60,6 +64,21 @@ def write_parquet(folder):
     pq.write_table(pa.table(dict(zip("xyz", POINTS.T, strict=True))), folder / "points.parquet")
 
 
+def write_npy(folder):
+    np.save(folder / "points.npy", POINTS)
+
+
+def write_other_codecs(folder):
+    header = "@relation r\n" + "".join(f"@attribute {name} numeric\n" for name in "xyz") + "@data\n"
+    for name, part in (("a.zst", POINTS[:900]), ("b.deflate", POINTS[900:])):
+        text = header + "".join(f"{x},{y},{z}\n" for x, y, z in part.tolist())
+        (folder / name).write_bytes(bytes(PACKERS[f"a{name[1:]}"](text.encode())))
+
+
+def write_libsvm(folder):
+    (folder / "points").write_text("".join(f"0 1:{x} 2:{y} 3:{z}\n" for x, y, z in POINTS.tolist()))
+
+
 def write_awkward_names(folder):
     write_points(folder / "数据 [1]*.jsonl", POINTS[:1000])
     write_points(folder / 'it\'s, "点".jsonl', POINTS[1000:])
@@ -72,26 +91,30 @@ def write_awkward_names(folder):
         (write_tables, 5),
         (write_gzip, 1),
         (write_parquet, 4),
+        (write_npy, 4),
+        (write_other_codecs, 2),
+        (write_libsvm, 5),
         (write_awkward_names, 6),
     ],
 )
-def test_hadoop_gives_the_result_of_inline(cli, tmp_path, hdfs, on_nodes, write, splits):
+def test_hadoop_gives_the_result_of_inline(cli, tmp_path, hdfs, HADOOP, write, splits):
     (tmp_path / "in").mkdir()
     write(tmp_path / "in")
     hadoop("fs", "-put", tmp_path / "in", hdfs)
     cli(CANOPY, "--split-size 15000 -r inline -i in -o expected")
-    outcome = cli(CANOPY, f"--split-size 15000 -i {hdfs}/in -o '{hdfs}/结果 out'", on_nodes)
+    outcome = cli(CANOPY, f"--split-size 15000 -i {hdfs}/in -o '{hdfs}/结果 out'", HADOOP)
     assert f"from {splits} split" in outcome.out
     result = fetched(f"{hdfs}/结果 out")
     assert_same_result(result, "expected")
     assert sorted(os.listdir(result)) == ["clusteredPoints", "clusters-0-final"]
+    assert len(list(result.glob("*/_SUCCESS"))) == 2
 
 
 def test_a_killed_task_is_retried_and_no_point_is_lost_or_doubled(
-    cli, tmp_path, hdfs, on_nodes, user_measure
+    cli, tmp_path, hdfs, shared, user_measure
 ):
     measure = user_measure(f"""
-marker = "{tmp_path}/killed-" + os.environ.get("mapreduce_job_id", "")
+marker = "{shared}/killed-" + os.environ.get("mapreduce_job_id", "")
 if next(calls) == 100 and "mapreduce_job_id" in os.environ and not os.path.exists(marker):
     open(marker, "w").close()
     os.kill(os.getpid(), signal.SIGKILL)
@@ -99,20 +122,18 @@ if next(calls) == 100 and "mapreduce_job_id" in os.environ and not os.path.exist
     hadoop("fs", "-put", write_points(tmp_path / "points", POINTS[:400]), hdfs)
     flags = f"canopy -dm {measure} -t1 4 -t2 3 -cl --split-size 7000"
     cli(flags, "-r inline -i points -o expected")
-    cli(flags, f"-i {hdfs}/points -o {hdfs}/out", on_nodes)
-    assert len(list(tmp_path.glob("killed-job*"))) == 2
+    cli(flags, f"-i {hdfs}/points -o {hdfs}/out", HADOOP)
+    assert len(list(shared.glob("killed-job*"))) == 2
     assert_same_result(fetched(f"{hdfs}/out"), "expected")
 
 
-def test_a_failed_run_names_the_bad_record_and_leaves_the_earlier_result(
-    cli, tmp_path, hdfs, on_nodes
-):
+def test_a_failed_run_names_the_bad_record_and_leaves_the_earlier_result(cli, tmp_path, hdfs):
     cli(EXAMPLE, "-r inline -cl -i", SAMPLES / "example.jsonl", f"-o {hdfs}/out")
     before = snapshot(fetched(f"{hdfs}/out"))
     (tmp_path / "bad").write_text("[1,2]\n[3,4]\n[5,NaN]\n")
     hadoop("fs", "-put", tmp_path / "bad", hdfs)
-    assert "pass -ow" in cli(EXAMPLE, f"-i {hdfs}/bad -o {hdfs}/out", on_nodes, fails=True).err
-    failure = cli(EXAMPLE, f"-i {hdfs}/bad -o {hdfs}/out -ow -cl", on_nodes, fails=True).err
+    assert "pass -ow" in cli(EXAMPLE, f"-i {hdfs}/bad -o {hdfs}/out", HADOOP, fails=True).err
+    failure = cli(EXAMPLE, f"-i {hdfs}/bad -o {hdfs}/out -ow -cl", HADOOP, fails=True).err
     assert f"{hdfs}/bad, line 3: a value is NaN" in failure
     assert "Assigning" not in failure
     inside = cli(EXAMPLE, f"-i {hdfs}/out/clusteredPoints -o {hdfs}/out -ow", fails=True).err
@@ -133,33 +154,33 @@ def test_a_missing_module_is_named_and_an_archive_cures_it(cli, tmp_path, bare_p
     assert [cluster["n"] for cluster in clusters_in("out")] == [7, 3]
 
 
-def test_settings_reach_every_step(cli, tmp_path, hdfs, on_nodes, user_measure):
+def test_settings_reach_every_step(cli, tmp_path, hdfs, shared, user_measure):
     measure = user_measure(f"""
 if "mapreduce_job_id" in os.environ:
-    with open("{tmp_path}/seen-" + os.environ["mapreduce_job_id"], "w") as file:
+    with open("{shared}/seen-" + os.environ["mapreduce_job_id"], "w") as file:
         file.write(os.environ["my_setting"] + " " + os.environ["mapreduce_job_queuename"])
 """)
     settings = "-Dmy.setting=on -D mapreduce.job.reduces=3 --queue default"
     cli(
         f"canopy {settings} -dm {measure} -t1 9 -t2 5 -cl -r hadoop -o {hdfs}/out -i",
         SAMPLES / "example.jsonl",
-        on_nodes,
+        HADOOP,
     )
-    assert [path.read_text() for path in tmp_path.glob("seen-*")] == ["on default"] * 2
+    assert [path.read_text() for path in shared.glob("seen-*")] == ["on default"] * 2
     assert len(points_in(fetched(f"{hdfs}/out"))) == 10
 
 
-def test_a_slow_task_outlasts_hadoops_timeout(cli, on_nodes, user_measure):
+def test_a_slow_task_outlasts_hadoops_timeout(cli, user_measure):
     measure = user_measure("time.sleep(20 * (next(calls) == 0))")
     impatient = "-Dmapreduce.task.timeout=8000 -Dmapreduce.task.timeout.check-interval-ms=500"
     flags = f"{impatient} -dm {measure} -t1 9 -t2 5 -xm sequential -r hadoop -o out"
-    cli("canopy -i", SAMPLES / "example.jsonl", flags, on_nodes)
+    cli("canopy -i", SAMPLES / "example.jsonl", flags, HADOOP)
     assert [cluster["n"] for cluster in clusters_in("out")] == [7, 3]
 
 
-def test_ctrl_c_stops_the_job_on_the_cluster(tmp_path, hdfs, node_python, user_measure):
+def test_ctrl_c_stops_the_job_on_the_cluster(tmp_path, hdfs, shared, user_measure):
     measure = user_measure(f"""
-with open("{tmp_path}/task", "w") as file:
+with open("{shared}/task", "w") as file:
     file.write(os.environ["mapreduce_job_id"])
 time.sleep(300)
 """)
@@ -170,12 +191,9 @@ time.sleep(300)
         "mr_canopy",
         *flags,
         SAMPLES / "example.jsonl",
-        "--",
-        "--python-bin",
-        node_python,
     ]
     with subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.PIPE, text=True) as driver:
-        task = tmp_path / "task"
+        task = shared / "task"
         while driver.poll() is None and not (task.exists() and task.read_text()):
             time.sleep(0.2)
         driver.send_signal(signal.SIGINT)
@@ -186,7 +204,7 @@ time.sleep(300)
     assert hadoop("fs", "-ls", f"{hdfs}/out") == ""
 
 
-def test_centroid_job_runs_alone(cli, tmp_path, hdfs, node_python):
+def test_centroid_job_runs_alone(cli, tmp_path, hdfs):
     hadoop("fs", "-put", write_points(tmp_path / "points", POINTS), hdfs)
 
     def canopies(*where):
@@ -196,14 +214,12 @@ def test_centroid_job_runs_alone(cli, tmp_path, hdfs, node_python):
             assert runner.counters()[0]["mr_canopy"]["points"] == len(POINTS)
             return list(job.parse_output(runner.cat_output()))
 
-    assert canopies("-r", "hadoop", "--python-bin", str(node_python), f"{hdfs}/points") == canopies(
-        "points"
-    )
+    assert canopies("-r", "hadoop", f"{hdfs}/points") == canopies("points")
 
 
-def test_classic_kmeans_and_density_give_the_result_of_inline(cli, tmp_path, hdfs, on_nodes):
+def test_classic_kmeans_and_density_give_the_result_of_inline(cli, tmp_path, hdfs):
     hadoop("fs", "-put", write_points(tmp_path / "points", POINTS), hdfs)
-    for here, runner in ((".", "-r inline"), (hdfs, on_nodes)):
+    for here, runner in ((".", "-r inline"), (hdfs, HADOOP)):
         paths = f"--split-size 40000 -i {here}/points -o {here}"
         cli(
             "canopy --algorithm classic -dm euclidean -t1 5 -t2 4 -cl --membership all",
@@ -215,6 +231,11 @@ def test_classic_kmeans_and_density_give_the_result_of_inline(cli, tmp_path, hdf
     found = fetched(hdfs)
     assert_same_result(found / "classic", "classic")
     assert_same_result(found / "kmeans", "kmeans")
+    assert list(found.glob("kmeans/clusteredPoints/*.deflate"))
+    dumps = (cli(f"clusterdump -of CSV -i {at}/kmeans -p {at}/kmeans").out for at in (hdfs, "."))
+    assert (
+        len({str([sorted(line.split(",")) for line in dump.splitlines()]) for dump in dumps}) == 1
+    )
     ours, theirs = (
         json.loads(Path(place, "density/density-model.json").read_text()) for place in (found, ".")
     )
@@ -227,15 +248,15 @@ def test_classic_kmeans_and_density_give_the_result_of_inline(cli, tmp_path, hdf
     assert ours == theirs
     suggested = (
         cli("suggest --split-size 40000 -i", place, runner).out
-        for place, runner in (("points", ""), (f"{hdfs}/points", on_nodes))
+        for place, runner in (("points", ""), (f"{hdfs}/points", HADOOP))
     )
     assert len(set(suggested)) == 1
 
 
-def test_sequence_files_are_written_and_read_by_tasks(cli, tmp_path, hdfs, on_nodes):
+def test_sequence_files_are_written_and_read_by_tasks(cli, tmp_path, hdfs):
     hadoop("fs", "-put", write_points(tmp_path / "points", blobs(8, 2000, 3, box=6)), hdfs)
     cli("export -i points -o vectors")
-    cli(f"export -i {hdfs}/points -o {hdfs}/vectors", on_nodes)
+    cli(f"export -i {hdfs}/points -o {hdfs}/vectors", HADOOP)
     assert (
         snapshot(fetched(f"{hdfs}/vectors"))["part-m-00000"]
         == Path("vectors/part-m-00000").read_bytes()
@@ -243,16 +264,16 @@ def test_sequence_files_are_written_and_read_by_tasks(cli, tmp_path, hdfs, on_no
     cli(CANOPY, "--split-size 200000 -r inline -i vectors -o expected")
     assert (
         "from 4 splits"
-        in cli(CANOPY, f"--split-size 200000 -i {hdfs}/vectors -o {hdfs}/out", on_nodes).out
+        in cli(CANOPY, f"--split-size 200000 -i {hdfs}/vectors -o {hdfs}/out", HADOOP).out
     )
     assert_same_result(fetched(f"{hdfs}/out"), "expected")
 
 
 @needs_shared
-def test_text_to_canopies(cli, hdfs, on_nodes):
+def test_text_to_canopies(cli, hdfs):
     texts = SHARED / "data" / "dbpedia14.jsonl.gz"
     hadoop("fs", "-put", texts, hdfs)
-    for here, source, runner in ((".", str(texts), ""), (hdfs, f"{hdfs}/{texts.name}", on_nodes)):
+    for here, source, runner in ((".", str(texts), ""), (hdfs, f"{hdfs}/{texts.name}", HADOOP)):
         cli(f"vectorize -i {source} -o {here}/vectors", runner)
         cli(
             f"canopy -dm cosine -t1 0.95 -t2 0.9 -cl -i {here}/vectors/tfidf-vectors -o {here}/out",
@@ -282,13 +303,11 @@ def test_a_second_run_is_refused_until_the_first_has_died(cli, hdfs):
     assert "cannot create a folder with [" in cli(*command, f"-o {hdfs}/[1]", fails=True).err
 
 
-def test_the_subclasses_in_the_docs(tmp_path, node_python):
-    check_subclasses(tmp_path, "-r", "hadoop", "--python-bin", node_python)
+def test_the_subclasses_in_the_docs(tmp_path):
+    check_subclasses(tmp_path, "-r", "hadoop")
 
 
-def test_a_file_that_lands_in_the_folder_during_a_run_is_not_read(
-    cli, tmp_path, hdfs, on_nodes, monkeypatch
-):
+def test_a_file_that_lands_in_the_folder_during_a_run_is_not_read(cli, tmp_path, hdfs, monkeypatch):
     hadoop("fs", "-mkdir", f"{hdfs}/in")
     hadoop("fs", "-put", SAMPLES / "example.jsonl", f"{hdfs}/in/a")
     write_points = assignment.write_points
@@ -298,12 +317,126 @@ def test_a_file_that_lands_in_the_folder_during_a_run_is_not_read(
         return write_points(*arguments)
 
     monkeypatch.setattr(assignment, "write_points", after_it_has_landed)
-    cli(EXAMPLE, f"-cl -r hadoop -i {hdfs}/in -o {hdfs}/out", on_nodes)
+    cli(EXAMPLE, f"-cl -r hadoop -i {hdfs}/in -o {hdfs}/out", HADOOP)
     assert len(points_in(fetched(f"{hdfs}/out"))) == 10
 
 
-def test_many_reports_are_merged_by_a_reducer(cli, tmp_path, hdfs, on_nodes, monkeypatch):
+def test_many_reports_are_merged_by_a_reducer(cli, tmp_path, hdfs, monkeypatch):
     monkeypatch.setattr(submission, "_FEW_REPORTS", 1)
     hadoop("fs", "-put", write_points(tmp_path / "points", POINTS), hdfs)
     command = "suggest --split-size 40000 -i"
-    assert cli(command, f"{hdfs}/points -r hadoop", on_nodes).out == cli(command, "points").out
+    assert cli(command, f"{hdfs}/points -r hadoop", HADOOP).out == cli(command, "points").out
+
+
+def test_a_small_input_is_read_here_with_no_job(cli, tmp_path, hdfs, calls):
+    hadoop("fs", "-put", write_points(tmp_path / "points", POINTS), hdfs)
+    cli(CANOPY, "--split-size 40000 -i points -o expected")
+    outcome = cli(CANOPY, f"--split-size 40000 -i {hdfs}/points -o {hdfs}/out", calls.flags)
+    assert "read here, with no job" in outcome.err
+    assert snapshot(fetched(f"{hdfs}/out")) == snapshot("expected")
+    assert sorted(call.split()[1] for call in calls()) == [
+        "-cat",
+        "-ls",
+        "-ls",
+        "-mv",
+        "-put",
+        "-put",
+        "-rm",
+    ]
+
+
+def test_a_larger_one_is_two_named_jobs_that_share_one_upload(cli, tmp_path, hdfs, calls):
+    hadoop("fs", "-put", write_points(tmp_path / "points", POINTS), hdfs)
+    outcome = cli(CANOPY, f"--split-size 25000 -i {hdfs}/points -o {hdfs}/out", calls.flags)
+    jobs = [call for call in calls() if call.startswith("jar")]
+    assert [re.search("job.name=(.*?) -", job)[1] for job in jobs] == [
+        "mr-canopy: Finding canopies",
+        "mr-canopy: Assigning points",
+    ]
+    assert len({re.search(r"hdfs:[^,]*mr_canopy.zip", job)[0] for job in jobs}) == 1
+    assert (
+        len(
+            re.findall(r"Submitted application application_.*\n.* track the job: http", outcome.err)
+        )
+        == 2
+    )
+
+
+def test_inputs_may_lie_on_several_file_systems(cli, tmp_path, hdfs):
+    site = jobconf.of_site("hadoop")
+    other = hdfs.replace("hdfs://", f"webhdfs://{site['dfs.namenode.http-address']}")
+    for name, part in (("a", POINTS[:700]), ("b", POINTS[700:1400]), ("c", POINTS[1400:])):
+        write_points(tmp_path / "in" / name, part)
+    hadoop("fs", "-put", tmp_path / "in" / "b", tmp_path / "in" / "c", hdfs)
+    cli(CANOPY, "-i in -o expected")
+    cli(CANOPY, f"-i in/a {hdfs}/b {other}/c -o mixed", HADOOP)
+    assert_same_result("mixed", "expected")
+    cli(CANOPY, "-ow -i in/b in/c -o expected")
+    cli(CANOPY, f"-i {hdfs}/b {other}/c -o {other}/out", HADOOP)
+    assert_same_result(fetched(f"{hdfs}/out"), "expected")
+
+
+def test_settings_reach_every_hadoop_fs(cli, tmp_path, hdfs):
+    """Only this setting makes the scheme known, to the driver and to the task that fetches."""
+    np.save(tmp_path / "points.npy", POINTS)
+    hadoop("fs", "-put", tmp_path / "points.npy", hdfs)
+    mount = f"-Dfs.viewfs.mounttable.lake.link./data={hdfs}"
+    assert (
+        "Points:         2,000"
+        in cli("suggest -i viewfs://lake/data/points.npy", mount, HADOOP).out
+    )
+
+
+def test_a_task_has_room_for_a_gigabyte_and_a_memory_kill_is_named(cli, user_measure):
+    measure = user_measure("if next(calls) == 0: distance.held = b'x' * (1 << 30); time.sleep(4)")
+    command = (
+        f"canopy -dm {measure} -t1 9 -t2 5 -xm sequential -o out -ow -i",
+        SAMPLES / "example.jsonl",
+        HADOOP,
+    )
+    cli(*command)
+    small = "-Dmapreduce.map.memory.mb=768 -Dmapreduce.map.maxattempts=1"
+    assert (
+        "YARN killed a task for using too much physical memory"
+        in cli(*command, small, fails=True).err
+    )
+
+
+@pytest.mark.parametrize("moves_at_once", [True, False])
+def test_a_swap_that_is_cut_short_is_finished_by_the_next_reader(
+    cli, hdfs, monkeypatch, moves_at_once
+):
+    """On an object store, a folder can be left half moved."""
+    command = (f"-r inline -ow -cl -o {hdfs} -i", SAMPLES / "example.jsonl")
+    cli("kmeans -k 3", *command)
+    cli(EXAMPLE, "-cl -o expected -i", SAMPLES / "example.jsonl")
+
+    def cut_short(_, paths, folder):
+        if moves_at_once:
+            hadoop("fs", "-mv", paths[0], folder)
+        else:
+            hadoop("fs", "-mkdir", f"{folder}/clusteredPoints")
+            hadoop("fs", "-mv", f"{paths[0]}/part-00000", f"{folder}/clusteredPoints")
+        patch.setattr(HadoopStorage, "children", None)  # so that it cannot recover either
+        raise OSError("the network is down")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(HadoopStorage, "moves_at_once", lambda *_: moves_at_once)
+        patch.setattr(HadoopStorage, "promote", cut_short)
+        with pytest.raises(TypeError):
+            cli(EXAMPLE, *command)
+    cli(f"clusterdump -i {hdfs}")
+    assert snapshot(fetched(hdfs)) == snapshot("expected")
+
+
+def test_an_upload_that_fails_part_way_leaves_no_result(cli, hdfs, monkeypatch):
+    upload = HadoopStorage.upload
+
+    def lossy(storage, sources, folder):
+        (sources[0] / "new" / "clusteredPoints" / "part-00000").unlink()
+        upload(storage, sources, folder)
+        raise OSError("the quota is exceeded")
+
+    monkeypatch.setattr(HadoopStorage, "upload", lossy)
+    cli(EXAMPLE, f"-r inline -cl -o {hdfs} -i", SAMPLES / "example.jsonl", fails=True)
+    assert hadoop("fs", "-ls", hdfs) == ""

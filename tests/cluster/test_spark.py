@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 
 from tests.cluster.helpers import assert_same_result, fetched, hadoop
@@ -37,3 +38,28 @@ def test_the_subclasses_in_the_docs(tmp_path):
     check_subclasses(
         tmp_path, "-r", "spark", "--spark-master", "local[2]", "-D", "spark.ui.enabled=false"
     )
+
+
+def test_files_are_known_by_name_however_they_are_listed(cli, tmp_path, hdfs):
+    for number, part in enumerate(np.split(blobs(8, 250, 3, box=6), 8)):
+        write_points(tmp_path / "in" / f"day={number % 4}" / f"{number},{number}", part)
+    hadoop("fs", "-put", tmp_path / "in", hdfs)
+    flags = "canopy -dm euclidean -t1 4 -t2 3 -t3 2 -t4 1.5 -cl"
+    cli(flags, "-i in -o expected")
+    threads = "-Dmapreduce.input.fileinputformat.list-status.num-threads=8"
+    cli(flags, f"-i {hdfs}/in -o {hdfs}/out,1", threads, SPARK)
+    assert_same_result(fetched(f"{hdfs}/out,1"), "expected")
+
+
+def test_on_yarn_with_the_nodes_own_python_and_binary_input(cli, tmp_path, hdfs):
+    np.save(tmp_path / "points.npy", blobs(8, 250, 3, box=6))
+    hadoop("fs", "-put", tmp_path / "points.npy", hdfs)
+    flags = "canopy -dm euclidean -t1 4 -t2 3 -t3 2 -t4 1.5 -cl --split-size 30000"
+    cli(flags, "-i points.npy -o expected")
+    on_yarn = SPARK.replace("local[2]", "yarn --python-bin python3")
+    here = "-Dspark.driver.host=127.0.0.1 -Dspark.executor.instances=1"
+    assert (
+        "Submitted application application_"
+        in cli(flags, f"-i {hdfs}/points.npy -o {hdfs}/out", here, on_yarn).err
+    )
+    assert_same_result(fetched(f"{hdfs}/out"), "expected")

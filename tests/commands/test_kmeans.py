@@ -1,4 +1,5 @@
 import gzip
+import itertools
 import json
 import os
 import re
@@ -10,6 +11,7 @@ from sklearn.cluster import KMeans
 from sklearn.metrics import normalized_mutual_info_score
 
 import mr_canopy
+from mr_canopy.driver import assignment
 from mr_canopy.inputs import cache
 from tests import obvious
 from tests.conformance import MAHOUT_CASES, assert_clusters_match, load_case
@@ -175,3 +177,28 @@ def test_from_clusters_it_stops_alike_at_every_scale(tmp_path, measure):
     assert found[0] == found[1] == found[2]
     assert found[0][1]
     assert min(found[0][2]) > 2000 / 8 * 0.7
+
+
+@pytest.mark.parametrize("error", [KeyboardInterrupt, OSError("the cluster is down")])
+def test_a_run_that_stops_keeps_its_last_iteration_and_says_how_to_go_on(
+    cli, tmp_path, monkeypatch, error
+):
+    write_points(tmp_path / "my points", np.random.default_rng(0).random((500, 2)))
+    write_seeds(tmp_path / "seeds", {at: [at / 99, 0] for at in range(5)})
+    command = "kmeans -i 'my points' -c seeds -x=7 -cd 0 -cl -ow"
+    cli(command, "-o whole")
+    cli("canopy -k 2 -i 'my points' -o out")
+    old, count, calls = snapshot("out"), assignment.count_members, itertools.count(1)
+
+    def failing(*arguments, **options):
+        if next(calls) == 4:
+            raise error
+        return count(*arguments, **options)
+
+    monkeypatch.setattr(assignment, "count_members", failing)
+    said = cli(command, "-o out", fails=True).err
+    assert old.items() < snapshot("out").items()
+    [resume] = re.findall(r"(?m)^  mr-canopy (kmeans -c out/clusters-3-unfinished -x 4 .*)$", said)
+    cli(resume)
+    assert (clusters_in("out"), points_in("out")) == (clusters_in("whole"), points_in("whole"))
+    assert not list(tmp_path.glob("out/*-unfinished"))

@@ -133,3 +133,14 @@ def test_a_swap_that_release_1_left_half_done_is_finished(cli):
     theirs = plant({"notes": "mine"})
     cli("clusterdump -i out")
     assert snapshot("out") == snapshot("expected") | theirs
+
+
+def test_every_finished_folder_is_marked(cli):
+    cli(*VECTORIZE)
+    cli("kmeans -k 2 -cl -i points -o out")
+    cli("density -k 2 -i points -o out")
+    cli("export -i out -o out/result")
+    cli("export -i points -o out/points")
+    folders = {part.parent for part in Path("out").rglob("part-*")}
+    assert len(folders) == 10
+    assert all((folder / "_SUCCESS").exists() for folder in folders)

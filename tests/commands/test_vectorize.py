@@ -88,7 +88,7 @@ def test_counts_kept_between_the_jobs_give_the_same_vectors(cli, texts, monkeypa
 
 def test_the_vectors_are_one_file_however_many_tasks_wrote_them(cli, texts):
     cli("vectorize -i texts -o out --split-size 900")
-    assert [part.name for part in Path("out/tfidf-vectors").iterdir()] == ["part-00000"]
+    assert [part.name for part in Path("out/tfidf-vectors").glob("part-*")] == ["part-00000"]
 
 
 def test_the_result_folder_stands_for_its_vectors(cli, texts):
