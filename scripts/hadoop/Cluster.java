@@ -7,16 +7,20 @@ import java.nio.file.Path;
 import java.util.List;
 import java.util.Properties;
 import org.apache.hadoop.conf.Configuration;
+import org.apache.hadoop.fs.FileSystem;
+import org.apache.hadoop.fs.permission.FsPermission;
 import org.apache.hadoop.hdfs.MiniDFSCluster;
 import org.apache.hadoop.mapreduce.v2.MiniMRYarnCluster;
 
 /**
- * Runs HDFS, YARN and the job history server, with their data in the working directory.
+ * Runs HDFS, YARN and the job history server, with their data in the working directory. The one
+ * argument names the user who will submit jobs.
  *
- * <p>Creates the file "ready" once jobs can run. Stops when standard input closes, which happens
- * however the script that started it ends.
+ * <p>Writes "site.xml" for clients, and then "ready", once jobs can run. Stops when standard input
+ * closes, which happens however the script that started it ends.
  */
 public final class Cluster {
+  private static final int NODES = 2;
   private static final Path CONF_DIR = Path.of(System.getenv("HADOOP_CONF_DIR"));
 
   private static final List<String> PICKED_AT_START =
@@ -26,14 +30,13 @@ public final class Cluster {
           "yarn.resourcemanager.address",
           "yarn.resourcemanager.scheduler.address",
           "yarn.resourcemanager.webapp.address",
-          "yarn.app.mapreduce.am.staging-dir",
           "mapreduce.jobhistory.address",
           "mapreduce.jobhistory.webapp.address");
 
   public static void main(String[] args) {
     int status = 0;
     try {
-      run();
+      run(args[0]);
     } catch (Throwable e) {
       e.printStackTrace();
       status = 1;
@@ -42,19 +45,35 @@ public final class Cluster {
     Runtime.getRuntime().halt(status);
   }
 
-  private static void run() throws Exception {
+  private static void run(String user) throws Exception {
     Configuration conf = readSettings(new Configuration());
-    MiniDFSCluster hdfs = new MiniDFSCluster.Builder(conf, new File("hdfs")).build();
-    hdfs.getFileSystem().mkdirs(hdfs.getFileSystem().getHomeDirectory());
+    MiniDFSCluster hdfs =
+        new MiniDFSCluster.Builder(conf, new File("hdfs")).numDataNodes(NODES).build();
+    makeFolder(hdfs.getFileSystem(), "/tmp", null, 01777);
+    makeFolder(hdfs.getFileSystem(), "/user", null, 0755);
+    makeFolder(hdfs.getFileSystem(), "/user/" + user, user, 0700);
 
-    MiniMRYarnCluster yarn = new MiniMRYarnCluster("yarn");
-    yarn.init(conf);
+    MiniMRYarnCluster yarn = new MiniMRYarnCluster("yarn", NODES);
+    yarn.init(new Configuration(conf)); // A copy, because it clears the umask.
     yarn.start();
-    writeSiteFiles(yarn.getConfig());
+    if (!yarn.waitForNodeManagersToConnect(60_000)) {
+      throw new IOException("the node managers did not connect");
+    }
+    writeSiteFile(yarn.getConfig());
     Files.createFile(Path.of("ready"));
 
     System.in.transferTo(OutputStream.nullOutputStream());
     killContainers();
+  }
+
+  /** A null owner leaves the folder to the superuser. */
+  private static void makeFolder(FileSystem hdfs, String name, String owner, int mode)
+      throws IOException {
+    var folder = new org.apache.hadoop.fs.Path(name);
+    FileSystem.mkdirs(hdfs, folder, new FsPermission((short) mode));
+    if (owner != null) {
+      hdfs.setOwner(folder, owner, owner);
+    }
   }
 
   private static Configuration readSettings(Configuration conf) throws IOException {
@@ -67,16 +86,13 @@ public final class Cluster {
   }
 
   /** Tells clients the settings and the ports that the daemons picked. */
-  private static void writeSiteFiles(Configuration live) throws IOException {
+  private static void writeSiteFile(Configuration live) throws IOException {
     Configuration site = readSettings(new Configuration(false));
     for (String key : PICKED_AT_START) {
       site.set(key, live.get(key));
     }
-    // Each file overrides only its own part's defaults, so all four get everything.
-    for (String part : List.of("core", "hdfs", "yarn", "mapred")) {
-      try (OutputStream out = Files.newOutputStream(CONF_DIR.resolve(part + "-site.xml"))) {
-        site.writeXml(out);
-      }
+    try (OutputStream out = Files.newOutputStream(Path.of("site.xml"))) {
+      site.writeXml(out);
     }
   }
 

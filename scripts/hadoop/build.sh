@@ -7,23 +7,37 @@
 # classes/ (SOURCES/*.java, compiled). The function FINISH may add to a new build.
 cached_build() {
   local sources=$1 finish=${2:-true}
-  local cache=${XDG_CACHE_HOME:-$HOME/.cache}/mr_canopy link
-  link=$cache/${sources##*/}-$(fingerprint "$sources")
+  cached build "${sources##*/}-$(fingerprint "$sources")" make_build
+}
+
+make_build() {
+  fetch_and_compile "$sources"
+  "$finish"
+}
+
+# cached VARIABLE NAME MAKE
+#
+# Sets VARIABLE to the cached folder NAME. The function MAKE fills it the first time.
+cached() {
+  local cache=${XDG_CACHE_HOME:-$HOME/.cache}/mr_canopy
+  local link=$cache/$2 folder
 
   if [[ ! -d $link ]]; then
     echo "${0##*/}: building $link (first run only)" >&2
     mkdir -p "$cache"
-    build=$(mktemp -d "$link.XXXXXX")
+    folder=$(mktemp -d "$(cd "$cache" && pwd -P)/$2.XXXXXX")
+    printf -v "$1" %s "$folder"
     (
-      trap 'rm -rf "$build"' EXIT
-      fetch_and_compile "$sources"
-      "$finish"
+      trap 'rm -rf "$folder"' EXIT
+      umask 022 # The nodes read it as another user.
+      chmod 755 "$folder"
+      "$3"
       trap - EXIT
     ) </dev/null >&2
     # The link appears last, so no one sees half a build, even with two runs at once.
-    ln -sfn "${build##*/}" "$link"
+    ln -sfn "${folder##*/}" "$link"
   fi
-  build=$(cd "$link" && pwd -P)
+  printf -v "$1" %s "$(cd "$link" && pwd -P)"
 }
 
 fingerprint() {
