@@ -10,6 +10,7 @@ from pathlib import Path
 import inputs
 import numpy as np
 from measuring import HERE, Bench, Timing, count_lines
+from on_hadoop import hadoop
 from workloads import WORKLOADS
 
 import mr_canopy
@@ -219,5 +220,6 @@ def _ratio(first: Timing, second: Timing) -> str:
 
 
 SUITES = {
-    suite.__name__: suite for suite in (targets, cliffs, limits, formats, commands, suggest, mahout)
+    suite.__name__: suite
+    for suite in (targets, cliffs, limits, formats, commands, suggest, mahout, hadoop)
 }
