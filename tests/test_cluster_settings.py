@@ -25,6 +25,7 @@ def hadoop_that_says(text):
 def test_noise_is_not_taken_for_the_error():
     absent = "ls: `/a': No such file or directory\n"
     assert hadoop_that_says(absent).files("hdfs:///a") is None
+    assert hadoop_that_says("ls: /a (is not a directory)").files("hdfs:///a/b") is None
     with pytest.raises(StorageError, match="failed: ls: Permission denied"):
         hadoop_that_says(absent + "ls: Permission denied: user=me").children(
             ["hdfs:///a", "hdfs:///b"]

@@ -19,9 +19,7 @@ _MEMORY_KILL = re.compile(
     r"beyond (?:the ')?(physical|virtual)'? memory limit|Java heap space", re.I
 )
 _PROGRESS = re.compile(r"map (\d+)% reduce \d+%")
-_COMPLAINT = re.compile(
-    r"\bERROR\b|^Error|^[\w.]+(Error|Exception)\b|failed with state|Diagnostics"
-)
+_COMPLAINT = re.compile(r"\bERROR\b|^[\w.]*(Error|Exception)\b|failed with state|Diagnostics")
 
 
 class Client:

@@ -36,9 +36,6 @@ class Emr(Streaming):
     def reaches(self, path: str) -> bool:
         return path.startswith("s3://")
 
-    def as_side_file(self, path: str) -> str:
-        return path
-
     def default_settings(self, title: str, places: list[str]) -> dict[str, str]:
         """EMR's containers are large, and sized to their instances."""
         return super().default_settings(title, places) | jobconf.heaps({})

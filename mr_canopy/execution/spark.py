@@ -74,7 +74,7 @@ class Spark(Submitter):
         options |= {"python_bin": [sys.executable], "task_python_bin": nodes}
 
     def as_side_file(self, path: str) -> str:
-        return super().as_side_file(path) if is_remote(path) else Path(path).absolute().as_uri()
+        return path if is_remote(path) else Path(path).absolute().as_uri()
 
     @property
     def _is_here(self) -> bool:

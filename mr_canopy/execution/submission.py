@@ -148,8 +148,7 @@ class Submitter(Executor):
         return [*sent, archive] if archive and is_remote(archive) else sent
 
     def as_side_file(self, path: str) -> str:
-        """Hadoop and Spark parse the name of one as a URI."""
-        return quote(path, safe="/:@") if is_remote(path) else path
+        return path
 
     def complete(self, options: dict[str, Any], plan: Plan, dataset: Dataset, title: str) -> None:
         """Add the input, and whatever else this runner needs."""
@@ -186,7 +185,7 @@ class Submitter(Executor):
         site, folder = self.site, self.offered_workspace
         if self.reaches(str(site.scratch)):
             folder = str(site.new_folder())
-        elif not (folder and self.reaches(folder)):
+        elif not (folder and self.reaches(folder) and _is_plain_uri(folder)):
             parent = normalised(self.temporary_parent())
             folder = site.resources.enter_context(
                 scratch.remote_folder(site.storages(parent), parent)
@@ -222,3 +221,8 @@ class Submitter(Executor):
         folder.mkdir(exist_ok=True)
         for part, fetched in zip(parts, copies, strict=True):
             shutil.move(fetched, folder / part.name)
+
+
+def _is_plain_uri(path: str) -> bool:
+    """Hadoop decodes the name of a side file and then parses it again, so no quoting survives."""
+    return quote(path, safe="/:@=") == path

@@ -18,6 +18,8 @@ from mr_canopy.storage.interface import HEAD_BYTES, Entry, Sized, Storage, Stora
 
 _GLOB_MARKS = re.compile(r"[\\*?\[\]{}]")
 _LISTING = re.compile(r"([-d])\S+ +\S+ +.*? (\d+) \d{4}-\d\d-\d\d \d\d:\d\d (.+)")
+# With permissions on, HDFS words it the second way for a path below a file.
+_ABSENT = re.compile("No such file or directory|is not a directory")
 _ROOT = re.compile(r"^[^/]+//[^/]*")
 _HOMES = ("HADOOP_HOME", "HADOOP_COMMON_HOME", "HADOOP_PREFIX")
 _ARGUMENT_BYTES = 100_000
@@ -201,7 +203,7 @@ def _failure(verb: str, stderr: bytes) -> Exception:
     lines = stderr.decode(errors="replace").splitlines()
     own = [line for line in lines if line.removeprefix("-").startswith(f"{verb[1:]}: ")]
     own = own or [line for line in lines if re.search("Exception|Error|ERROR", line)] or lines[-1:]
-    serious = [line for line in own if "No such file or directory" not in line]
+    serious = [line for line in own if not _ABSENT.search(line)]
     if own and not serious:
         return FileNotFoundError(own[0])
     if serious and serious[0].endswith("File exists"):

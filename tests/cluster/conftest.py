@@ -41,7 +41,7 @@ def calls(tmp_path):
 @pytest.fixture
 def hdfs():
     """A new folder."""
-    folder = f"hdfs:///tests/{uuid.uuid4().hex}"
+    folder = f"hdfs:///tmp/tests/{uuid.uuid4().hex}"
     hadoop("fs", "-mkdir", "-p", folder)
     return folder
 

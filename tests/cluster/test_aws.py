@@ -193,14 +193,20 @@ def test_on_the_users_own_cluster_ctrl_c_also_kills_the_job(
         raise KeyboardInterrupt
 
     client, emr.on_poll = boto3.client("emr"), interrupt
-    monkeypatch.setattr(ElasticMapReduceResponse, "cancel_steps", lambda _: "{}")  # moto lacks it
+    # moto lacks this call.
+    monkeypatch.setattr(ElasticMapReduceResponse, "cancel_steps", lambda _: "{}", raising=False)
     instances = {
         "InstanceCount": 1,
         "MasterInstanceType": "m5.xlarge",
         "KeepJobFlowAliveWhenNoSteps": True,
     }
     own = client.run_job_flow(
-        Name="own", ReleaseLabel="emr-7.13.0", Instances=instances, JobFlowRole="a", ServiceRole="b"
+        Name="own",
+        Applications=[{"Name": "Hadoop"}],
+        ReleaseLabel="emr-7.13.0",
+        Instances=instances,
+        JobFlowRole="a",
+        ServiceRole="b",
     )["JobFlowId"]
     (tmp_path / "env.tar.gz").write_bytes(b"unused")
     ours = "--python-bin /opt/mr_canopy/bin/python"  # as an older mrjob.conf has it

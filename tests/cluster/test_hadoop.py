@@ -97,7 +97,7 @@ def write_awkward_names(folder):
         (write_awkward_names, 6),
     ],
 )
-def test_hadoop_gives_the_result_of_inline(cli, tmp_path, hdfs, HADOOP, write, splits):
+def test_hadoop_gives_the_result_of_inline(cli, tmp_path, hdfs, write, splits):
     (tmp_path / "in").mkdir()
     write(tmp_path / "in")
     hadoop("fs", "-put", tmp_path / "in", hdfs)
@@ -164,7 +164,6 @@ if "mapreduce_job_id" in os.environ:
     cli(
         f"canopy {settings} -dm {measure} -t1 9 -t2 5 -cl -r hadoop -o {hdfs}/out -i",
         SAMPLES / "example.jsonl",
-        HADOOP,
     )
     assert [path.read_text() for path in shared.glob("seen-*")] == ["on default"] * 2
     assert len(points_in(fetched(f"{hdfs}/out"))) == 10
@@ -174,7 +173,7 @@ def test_a_slow_task_outlasts_hadoops_timeout(cli, user_measure):
     measure = user_measure("time.sleep(20 * (next(calls) == 0))")
     impatient = "-Dmapreduce.task.timeout=8000 -Dmapreduce.task.timeout.check-interval-ms=500"
     flags = f"{impatient} -dm {measure} -t1 9 -t2 5 -xm sequential -r hadoop -o out"
-    cli("canopy -i", SAMPLES / "example.jsonl", flags, HADOOP)
+    cli("canopy -i", SAMPLES / "example.jsonl", flags)
     assert [cluster["n"] for cluster in clusters_in("out")] == [7, 3]
 
 
@@ -317,7 +316,7 @@ def test_a_file_that_lands_in_the_folder_during_a_run_is_not_read(cli, tmp_path,
         return write_points(*arguments)
 
     monkeypatch.setattr(assignment, "write_points", after_it_has_landed)
-    cli(EXAMPLE, f"-cl -r hadoop -i {hdfs}/in -o {hdfs}/out", HADOOP)
+    cli(EXAMPLE, f"-cl -i {hdfs}/in -o {hdfs}/out", HADOOP)
     assert len(points_in(fetched(f"{hdfs}/out"))) == 10
 
 
@@ -325,7 +324,7 @@ def test_many_reports_are_merged_by_a_reducer(cli, tmp_path, hdfs, monkeypatch):
     monkeypatch.setattr(submission, "_FEW_REPORTS", 1)
     hadoop("fs", "-put", write_points(tmp_path / "points", POINTS), hdfs)
     command = "suggest --split-size 40000 -i"
-    assert cli(command, f"{hdfs}/points -r hadoop", HADOOP).out == cli(command, "points").out
+    assert cli(command, f"{hdfs}/points", HADOOP).out == cli(command, "points").out
 
 
 def test_a_small_input_is_read_here_with_no_job(cli, tmp_path, hdfs, calls):
