@@ -149,7 +149,7 @@ class Canopy(ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin, Ba
 
     def _new_pass(self, points: Points) -> CanopyPass:
         measure = measure_named(self.metric, **(self.metric_params or {}))
-        measure.check_dimensions(points.shape[1])
+        measure.check_points(points)
         thresholds = self._thresholds(measure, points)
         self.t1_, self.t2_ = thresholds.t1, thresholds.t2
         return CanopyPass(Seeds(measure, thresholds, CanopyLimit(self.max_canopies)), core_count())

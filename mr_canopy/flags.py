@@ -34,24 +34,42 @@ MEASURE = {
     "--weights FILE": "one number a dimension, for the weighted measures",
     "--inverse-covariance FILE": "a row a line, for mahalanobis",
 }
+SCALE = {
+    "--scale NAME": "standard, to measure each column in standard deviations, or none (default: "
+    "standard if a table's units differ greatly and no measure or threshold is given)",
+}
 _ANY_INPUT = {
     "--format NAME": f"{', '.join(FORMATS)} (default: recognised from the file)",
     "--encoding NAME": "of text input (default: utf-8)",
-    "--id-column --id-field NAME": "names the points (default: id)",
+    "--id-column --id-field NAME": "names the points (default: a key, such as id or user_id)",
     "--skip-bad-records": "skip and count them; by default the first stops the run",
 }
-DOCUMENTS = _ANY_INPUT | {"--text-field NAME": "in JSON lines (default: text)"}
-POINTS = _ANY_INPUT | {
-    "--columns A,B": "the features, by name or number, such as 2-5 (default: all numeric columns)",
-    "--ignore-columns A,B": "columns that ride along as labels",
-    "--vector-field NAME": "the JSON field or Parquet column that holds the vector",
+_DELIMITED = {
     "--[no-]header": "whether a table has one (default: recognised)",
     "--delimiter CHAR": "a character, tab or space (default: recognised)",
-    "--decimal MARK": ". or , (default: recognised)",
     "--multiline": "quoted fields may span lines, so files are not split",
-    "--dimensions N": "of libsvm input, which saves a pass over it",
-    "--[no-]zero-based": "whether libsvm indices count from 0 (default: if any is 0)",
 }
+DOCUMENTS = (
+    _ANY_INPUT
+    | _DELIMITED
+    | {
+        "--text-column A,B": "a table's columns of text (default: the only one, or `text`)",
+        "--text-field NAME": "in JSON lines (default: text)",
+    }
+)
+POINTS = (
+    _ANY_INPUT
+    | _DELIMITED
+    | {
+        "--columns A,B": "the features, by name or number, such as 2-5 (default: the measurements)",
+        "--ignore-columns A,B": "columns that ride along as labels",
+        "--vector-field NAME": "the field or column that holds the vector",
+        "--missing NAME": "refuse (the default), or mean: a missing value takes its column's mean",
+        "--decimal MARK": ". or , (default: recognised)",
+        "--dimensions N": "of libsvm input, which saves a pass over it",
+        "--[no-]zero-based": "whether libsvm indices count from 0 (default: if any is 0)",
+    }
+)
 TASKS = {
     "--split-size BYTES": "of a mapper's input, such as 64M (default: 128M)",
     "--env-archive FILE": "dependencies for nodes that lack them, from scripts/pack-env",
@@ -89,5 +107,5 @@ _TYPES: dict[str, Callable[[str], Any]] = {
     "N": int,
     "BYTES": _byte_count,
     "A,B": lambda text: [name for name in text.split(",") if name],
-    "CHAR": lambda text: {"tab": "\t", "\\t": "\t", "space": " "}.get(text, text),
+    "CHAR": lambda text: {"tab": "\t", "\\t": "\t", "space": " ", "^A": "\x01"}.get(text, text),
 }

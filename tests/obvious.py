@@ -33,6 +33,15 @@ def tanimoto(a, b):
     return max(0.0, 1 - dot(a, b) / union) if union else 0.0
 
 
+def great_circle(a, b):
+    """Vincenty's formula for a sphere, in km."""
+    p, q, turn = map(math.radians, (a[0], b[0], a[1] - b[1]))
+    north = math.sin(q - p) + 2 * math.sin(p) * math.cos(q) * math.sin(turn / 2) ** 2
+    across = math.hypot(math.cos(q) * math.sin(turn), north)
+    along = math.sin(p) * math.sin(q) + math.cos(p) * math.cos(q) * math.cos(turn)
+    return 6371.0088 * math.atan2(across, along)
+
+
 def canberra(a, b):
     """Stands for a user's own measure."""
     return total(abs(x - y) / (abs(x) + abs(y)) for x, y in zip(a, b, strict=True) if x or y)

@@ -23,7 +23,7 @@ def add_flags(parser: Parser) -> None:
     flags.add(
         parser.section("canopies", _CANOPIES, note), trace, action="store_const", const=sys.stdout
     )
-    parser.section("distance", flags.MEASURE)
+    parser.section("distance", flags.MEASURE | flags.SCALE)
     arguments.add_reading_and_running(parser)
 
 

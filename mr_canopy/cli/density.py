@@ -21,7 +21,7 @@ _MODEL = {
 def add_flags(parser: Parser) -> None:
     arguments.add_paths(parser)
     parser.section("the model", _MODEL, "Give one of -c, --cluster-column, -k and --model.")
-    parser.section("distance", flags.MEASURE)
+    parser.section("distance", flags.MEASURE | flags.SCALE)
     arguments.add_reading_and_running(parser)
 
 

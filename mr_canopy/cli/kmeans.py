@@ -22,7 +22,7 @@ _KMEANS = {
 def add_flags(parser: Parser) -> None:
     arguments.add_paths(parser)
     parser.section("k-means", _KMEANS)
-    parser.section("distance", flags.MEASURE)
+    parser.section("distance", flags.MEASURE | flags.SCALE)
     arguments.add_reading_and_running(parser)
 
 

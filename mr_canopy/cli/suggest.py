@@ -17,7 +17,7 @@ _SUGGESTION = {
 def add_flags(parser: Parser) -> None:
     arguments.add_paths(parser, output=False)
     parser.section("suggestion", _SUGGESTION)
-    parser.section("distance", flags.MEASURE)
+    parser.section("distance", flags.MEASURE | flags.SCALE)
     arguments.add_reading_and_running(parser)
 
 

@@ -14,6 +14,7 @@ _TERMS = {
     "-wt --weight NAME": "tfidf (the default) or tf",
     "-n --norm P": "divide each vector by its p-norm: a number, or INF",
     "-lnorm --logNormalize": "with -n, take ln(1 + weight) first",
+    "--char-ngrams N": "the terms are each word's runs of N characters, which survive misspelling",
     "--stop-words NAME": "lucene (33 English words, the default), english (more), none, or a file",
 }
 
@@ -57,7 +58,7 @@ def run(given: argparse.Namespace) -> None:
 def _single_words(size: str) -> None:
     if size != "1":
         raise argparse.ArgumentTypeError(
-            "n-grams are not supported; drop it, or join the words of a phrase with _ beforehand"
+            "word n-grams are not supported; drop it, or first join a phrase's words with _"
         )
 
 

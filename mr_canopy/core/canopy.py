@@ -66,7 +66,7 @@ class CanopyPass:
 
     def observe(self, points: Points) -> None:
         if self._moments.model.shape[1] == 0:
-            self._moments = Moments(points)
+            self._moments = Moments(points, self.seeds.measure)
         for block in self._ahead.push(like(points, self._moments.model)):
             self._finish(block)
 
@@ -95,6 +95,6 @@ class _Met(NamedTuple):
 def _met_with_known_seeds(seeds: Seeds, points: Points) -> _Met:
     """The bulk of a block's work, which threads may do before earlier blocks have finished."""
     total, points = points.shape[0], seeds.measure.measurable_rows(points)
-    visit = Visit(seeds, points)
-    found = [b for pairs in visit.catch_up() for b in batches(points, pairs.rows, pairs.centers)]
+    visit, summands = Visit(seeds, points), seeds.measure.summands(points)
+    found = [b for pairs in visit.catch_up() for b in batches(summands, pairs.rows, pairs.centers)]
     return _Met(visit, found, total - points.shape[0])

@@ -63,7 +63,7 @@ class Cover(NamedTuple):
         return Cover.of(self.seeds.measure, sample, t2, most)
 
     def centers(self, sample: Sample) -> Points:
-        moments = Moments(sample.points)
+        moments = Moments(sample.points, self.seeds.measure)
         moments.add(sample.points, self.rows, self.canopies, sample.counts)
         return self.seeds.measure.measurable_rows(moments.means(self.seeds.count))
 
@@ -106,7 +106,7 @@ def t2_for(measure: Measure, points: Points, wanted: int, tolerance: float = 0) 
     wanted = min(wanted, points.shape[0])
     while narrow is None or wide > 1.002 * narrow:
         middle = max(
-            scaled(measure, wide, 1 / 4) if narrow is None else (wide * narrow) ** 0.5, floor
+            scaled(measure, wide, 1 / 4) if narrow is None else wide**0.5 * narrow**0.5, floor
         )
         count = count_seeds(measure, points, middle, 2 * wanted)
         if wanted <= count <= wanted * (1 + tolerance) or middle == floor:

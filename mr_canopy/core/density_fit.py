@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from mr_canopy.core.assignment import NO_CLUSTER, Assigner
+from mr_canopy.core.cell_moments import cell_batches
 from mr_canopy.core.density import (
     NO_VALUES_DEVIATION,
     ClusterKey,
@@ -13,15 +14,13 @@ from mr_canopy.core.density import (
     Nominal,
 )
 from mr_canopy.core.missing import is_missing
-from mr_canopy.core.moments import Batch, Moments, Sums, batches
+from mr_canopy.core.moments import Batch, Moments
 from mr_canopy.core.points import (
     Floats,
     Ints,
     Points,
-    is_sparse,
     slices,
     stored_values,
-    take,
     to_dense,
 )
 from mr_canopy.errors import UsageError
@@ -55,7 +54,7 @@ class Evidence:
         )
         check_size(len(keys), found.dimensions)
         rows = np.flatnonzero(weights > 0)
-        for batch in _cell_batches(points, rows, clusters[rows], weights):
+        for batch in cell_batches(points, rows, clusters[rows], weights):
             found.cells.absorb(batch)
         for name, cells in nominal.items():
             counts = found.nominal[name] = Counter()
@@ -167,30 +166,3 @@ def nearest_skipping_missing(assigner: Assigner, points: Points) -> Ints:
         table = distances.reshape(len(rows), -1)
         positions[rows] = np.where(np.isinf(table).all(axis=1), NO_CLUSTER, table.argmin(axis=1))
     return positions
-
-
-def _cell_batches(points: Points, rows: Ints, clusters: Ints, weights: Floats) -> list[Batch]:
-    width = points.shape[1]
-    if width == 0:
-        return []
-    if np.isnan(stored_values(points)).any():
-        values = to_dense(take(points, rows))
-        present = np.flatnonzero(~np.isnan(values))
-        cells = (clusters[:, None] * width + np.arange(width)).take(present)
-        return batches(values.reshape(-1, 1), present, cells, np.repeat(weights[rows], width))
-    found = []
-    for added in batches(points, rows, clusters, weights):
-        batch = Moments.of(points, [added]).as_batch() if is_sparse(points) else added
-        cells = (batch.groups[:, None] * width + np.arange(width)).ravel()
-        totals, sums = np.repeat(batch.counts, width), batch.sums
-        if is_sparse(points):
-            found.append(Batch(sums.keys, sums.weight[:, 0], sums))
-            totals[np.searchsorted(cells, sums.keys)] -= sums.weight[
-                :, 0
-            ]  # leaves the zeros' weight
-            cells, totals = cells[totals > 1e-9], totals[totals > 1e-9]
-            columns = [np.zeros((len(cells), 1))] * 3
-        else:
-            columns = [column.reshape(-1, 1) for column in (sums.origin, sums.first, sums.second)]
-        found.append(Batch(cells, totals, Sums(cells, totals[:, None], *columns)))
-    return found

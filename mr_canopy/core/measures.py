@@ -31,7 +31,7 @@ from mr_canopy.core.points import (
     take,
     to_dense,
 )
-from mr_canopy.errors import UsageError
+from mr_canopy.errors import DataError, UsageError
 
 MAHOUT_PACKAGE = "org.apache.mahout.common.distance"
 _MOST_CUSTOM_DIMENSIONS = 10_000_000
@@ -46,6 +46,7 @@ class Measure:
     ceiling: ClassVar[float] = math.inf  # no two points are further apart
     noise: ClassVar[float] = 1e-150  # bounds the error of `between` that is not relative
     treats_columns_alike: ClassVar[bool] = True
+    is_on_earth: ClassVar[bool] = False
 
     @property
     def name(self) -> str:
@@ -76,6 +77,19 @@ class Measure:
 
     def check_dimensions(self, dimensions: int) -> None:
         """Refuse points that the measure's weights or matrix do not fit."""
+
+    def check_points(self, model: Points) -> None:
+        self.check_dimensions(model.shape[1])
+
+    def summands(self, points: Points) -> Points:
+        """What to average, so that `centers` and `radii` can describe a group of these points."""
+        return points
+
+    def centers(self, means: Points) -> Points:
+        return means
+
+    def radii(self, deviations: Points) -> Points:
+        return deviations
 
     def user_code(self) -> list[str]:
         """Load any code of the user's, and name it as `module:name`."""
@@ -282,6 +296,80 @@ class Mahalanobis(Measure):
         return like(offsets @ self._root, offsets)
 
 
+class Haversine(Measure):
+    """Kilometres over a round Earth, between places given as latitude and longitude in degrees.
+
+    Searches and means work on the places in space, where there is no date line and no pole.
+    """
+
+    title = "Haversine"
+    RADIUS = 6371.0088
+    ceiling = math.pi * RADIUS
+    noise = 1e-9
+    treats_columns_alike = False
+    is_on_earth = True
+
+    def between(self, a: Points, b: Points) -> Floats:
+        start, end = to_dense(a), to_dense(b)
+        gaps = np.sin((start - end) * (math.pi / 360)) ** 2
+        narrowing = np.cos(np.radians(start[:, 0])) * np.cos(np.radians(end[:, 0]))
+        squared = np.clip(gaps[:, 0] + narrowing * gaps[:, 1], 0, 1)
+        return 2 * self.RADIUS * np.arcsin(np.sqrt(squared))
+
+    def embed(self, points: Points, origin: Floats | None = None) -> Floats:
+        places = self.summands(points)
+        if origin is not None:
+            places -= self.summands(origin[None])
+        return places * self.RADIUS
+
+    def length(self, distance: Any) -> Any:
+        """The chord. Past the far side it goes on growing, as lengths must."""
+        arc = np.minimum(distance, self.ceiling)
+        return 2 * self.RADIUS * np.sin(arc / (2 * self.RADIUS)) + (distance - arc)
+
+    def distance(self, length: Any) -> Any:
+        chord = np.minimum(length, 2 * self.RADIUS)
+        return 2 * self.RADIUS * np.arcsin(chord / (2 * self.RADIUS)) + (length - chord)
+
+    def measurable(self, points: Points) -> Mask:
+        places = to_dense(points)
+        if (wrong := abs(places) > (90, 360)).any():
+            raise DataError(
+                f"{places[wrong.any(axis=1)][0].tolist()} is no place: "
+                "haversine takes latitude and then longitude, in degrees"
+            )
+        return super().measurable(points)
+
+    def check_dimensions(self, dimensions: int) -> None:
+        if dimensions != 2:
+            raise UsageError(
+                f"haversine takes latitude and longitude, but the points have {dimensions:,} "
+                "values; choose two with --columns"
+            )
+
+    def check_points(self, model: Points) -> None:
+        super().check_points(model)
+        if is_sparse(model):
+            raise UsageError("haversine takes dense points, not sparse ones")
+
+    def summands(self, points: Points) -> Floats:
+        latitude, longitude = np.radians(to_dense(points).T, order="C")
+        across = np.cos(latitude)
+        return np.column_stack(
+            [across * np.cos(longitude), across * np.sin(longitude), np.sin(latitude)]
+        )
+
+    def centers(self, means: Points) -> Floats:
+        x, y, z = to_dense(means).T
+        angles = np.column_stack([np.arctan2(z, np.hypot(x, y)), np.arctan2(y, x)])
+        return np.degrees(angles).round(12)  # so that one place is its own centre
+
+    def radii(self, deviations: Points) -> Floats:
+        """In degrees of a great circle, and the same both ways."""
+        spread = np.degrees(np.sqrt(row_sums(squares(deviations)) / 2))
+        return np.column_stack([spread, spread])
+
+
 class Custom(Measure):
     """A user's function of two points, named as `module:name`.
 
@@ -371,6 +459,7 @@ MEASURES: dict[str, type[Measure]] = {
         WeightedEuclidean,
         WeightedManhattan,
         Mahalanobis,
+        Haversine,
     )
 }
 

@@ -56,7 +56,7 @@ def merge(settings: CanopySettings, mapped: Iterable[Clusters]) -> Merged | None
 
 def spread_lost(measure: Measure, sample: Sample, centers: Points) -> float:
     """The sample's squared lengths to `centers`, as a share of those to its own mean."""
-    moments, rows = Moments(sample.points), np.arange(len(sample))
+    moments, rows = Moments(sample.points, measure), np.arange(len(sample))
     moments.add(sample.points, rows, np.zeros_like(rows), sample.counts)
 
     def cost(of: Points) -> float:
@@ -86,7 +86,8 @@ class CanopyMerge:
         self.most_from_one_mapper = 0
         self._seeds = seeds
         self._counts = np.zeros(0, dtype=np.int64)
-        self._centers, self._between, self._within = (Moments(model) for _ in range(3))
+        self._centers, self._between = (Moments(model, seeds.measure) for _ in range(2))
+        self._within = Moments(model)
 
     def observe(self, canopies: Clusters) -> None:
         """Each mapper numbers its canopies from 0."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-_MARKS = frozenset({"", "?", "na", "n/a", "nan", "null", "#n/a"})
+_MARKS = frozenset({"", "?", "na", "n/a", "nan", "null", "#n/a", "\\n"})  # the last is Hive's
 
 
 def is_missing(cell: str, declared: Collection[str] = ()) -> bool:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
+from mr_canopy.core.measures import Euclidean, Measure
 from mr_canopy.core.points import (
     Floats,
     Ints,
@@ -27,6 +28,7 @@ from mr_canopy.core.points import (
     values_per_row,
 )
 
+_PLAIN = Euclidean()
 _VALUES_AT_ONCE = 1 << 20
 _CELLS_AT_ONCE = 1 << 20
 
@@ -91,10 +93,13 @@ class Batch(NamedTuple):
 class Moments:
     """Running moments of groups numbered from 0."""
 
-    def __init__(self, model: Points) -> None:
-        """`model` is any block with the width and sparseness of those to come."""
-        self.model = model[:0].copy()
-        self._width, self._sparse = model.shape[1], is_sparse(model)
+    def __init__(self, model: Points, measure: Measure = _PLAIN) -> None:
+        """`model` is any block with the width and sparseness of those to come.
+
+        The `measure` says what a mean is. Batches for it must be made of its `summands`.
+        """
+        self.model, self._measure = model[:0].copy(), measure
+        self._width, self._sparse = measure.summands(self.model).shape[1], is_sparse(model)
         self._counts = np.zeros(0)
         self._sums = _no_sums(0, 1 if self._sparse else self._width)
         self._waiting: list[Sums] = []
@@ -102,15 +107,15 @@ class Moments:
         self._unpooled = 0
 
     @classmethod
-    def of(cls, model: Points, batches: Iterable[Batch]) -> "Moments":
-        moments = cls(model)
+    def of(cls, model: Points, batches: Iterable[Batch], measure: Measure = _PLAIN) -> "Moments":
+        moments = cls(model, measure)
         for batch in batches:
             moments.absorb(batch)
         return moments
 
     def add(self, points: Points, rows: Ints, groups: Ints, weights: Floats | None = None) -> None:
         """Add `points[rows]` to `groups`. Rows must ascend; weights, one a point, be positive."""
-        for batch in _batches(points, rows, groups, weights):
+        for batch in _batches(self._measure.summands(points), rows, groups, weights):
             self.absorb(batch)
 
     def absorb(self, batch: Batch) -> None:
@@ -145,11 +150,11 @@ class Moments:
     def means(self, groups: int) -> Points:
         """The mean of each of the first `groups` groups; zero for an empty one."""
         weights = self._weights(groups)
-        return self._as_points(self._sums.mean(weights), groups)
+        return self._measure.centers(self._as_points(self._sums.mean(weights), groups))
 
     def deviations(self, groups: int) -> Points:
         weights = self._weights(groups)
-        return self._as_points(self._sums.deviation(weights), groups)
+        return self._measure.radii(self._as_points(self._sums.deviation(weights), groups))
 
     @property
     def nbytes(self) -> int:

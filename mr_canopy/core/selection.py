@@ -64,7 +64,7 @@ def _step(
 ) -> tuple[Floats, Points, Floats]:
     """The weight nearest to each centre, where that moves it, and each point's distance."""
     nearest, distances = Search(measure, centers).nearest(points)
-    moments, count = Moments(points), centers.shape[0]
+    moments, count = Moments(points, measure), centers.shape[0]
     moments.add(points, np.arange(len(nearest)), nearest, weights)
     sizes, means = moments.counts(count), moments.means(count)
     return sizes, either((sizes > 0) & measure.measurable(means), means, centers), distances

@@ -41,12 +41,22 @@ def tokens(text: str) -> list[str]:
     return _TOKEN.findall(text)
 
 
+def ngrams(token: str, size: int) -> list[str]:
+    """A space on each side marks where it starts and ends. A short token is one n-gram."""
+    padded = f" {token} "
+    return [padded[at : at + size] for at in range(max(len(padded) - size, 0) + 1)]
+
+
 class TermCounter:
     """Counts terms by document. Without a `vocabulary`, it numbers terms as it meets them."""
 
     def __init__(
-        self, stop_words: Collection[str] = (), vocabulary: Sequence[str] | None = None
+        self,
+        stop_words: Collection[str] = (),
+        vocabulary: Sequence[str] | None = None,
+        char_ngrams: int | None = None,
     ) -> None:
+        self._char_ngrams = char_ngrams
         self.numbers = {term: number for number, term in enumerate(vocabulary or ())}
         self.terms = list(self.numbers)
         self.stopped = self.too_long = 0  # how many words were dropped for each cause
@@ -80,12 +90,15 @@ class TermCounter:
 
     def analysed(self, word: str) -> tuple[list[int], int, int]:
         """The numbers of its terms, and how many it had that are stop words, or too long."""
-        numbers, terms = self.numbers, tokens(word)
-        if not self._grows:
-            return [numbers[term] for term in terms if term in numbers], 0, 0
-        wanted = [term for term in terms if term not in self._stop_words]
-        kept = [numbers.setdefault(t, len(numbers)) for t in wanted if len(t) <= LONGEST_TOKEN]
-        return kept, len(terms) - len(wanted), len(wanted) - len(kept)
+        numbers, found = self.numbers, tokens(word)
+        wanted = [token for token in found if token not in self._stop_words]
+        terms = [token for token in wanted if len(token) <= LONGEST_TOKEN]
+        dropped = len(found) - len(wanted), len(wanted) - len(terms)
+        if self._char_ngrams:
+            terms = [gram for term in terms for gram in ngrams(term, self._char_ngrams)]
+        if self._grows:
+            return [numbers.setdefault(term, len(numbers)) for term in terms], *dropped
+        return [numbers[term] for term in terms if term in numbers], *dropped
 
 
 class _Words(dict[str, int]):

@@ -27,13 +27,13 @@ def count_members(
 ) -> Census:
     model = data.layout.no_points()
     work = CountMembers(assigner.for_points_like(model), title)
-    return Census(model, [data.run(work, cached=cached).summary])
+    return Census(work.assigner, [data.run(work, cached=cached).summary])
 
 
 def write_points(data: Input, assigner: Assigner) -> Census:
     model = data.layout.no_points()
     work = ClusterPoints(assigner.for_points_like(model))
-    return Census(model, [data.run(work, CLUSTERED_POINTS).summary])
+    return Census(work.assigner, [data.run(work, CLUSTERED_POINTS).summary])
 
 
 def notice_unplaced(data: Input, zero_vectors: int, rejected: int, clusters: int) -> None:

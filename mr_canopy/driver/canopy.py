@@ -15,6 +15,7 @@ from mr_canopy.driver.assignment import ClusteringResult
 from mr_canopy.driver.canopy_advice import advice
 from mr_canopy.driver.canopy_methods import Found, Method
 from mr_canopy.driver.options import Inputs, MeasureOptions, PathLike, TextSink, command, one_of
+from mr_canopy.driver.scaling import scaled_measure
 from mr_canopy.driver.session import Input, Session, started
 from mr_canopy.driver.trace import traced_points, write_trace
 from mr_canopy.errors import UsageError
@@ -76,8 +77,8 @@ def canopy(
     _refuse_conflicts(k, way.is_classic, overlaps, order, trace, given)
     with started(input, output, options) as session:
         chosen, rest = session.measure(measure), (t3, t4, cluster_filter, max_canopies)
-        pair = _given_pair(session, chosen, t1, t2)
-        settings = pair and CanopySettings.checked(chosen, pair, *rest)
+        if t1 is not None or t2 is not None:  # a mistake here should not wait for the input
+            CanopySettings.checked(chosen, Thresholds.paired(chosen, t1, t2), *rest)
         if not clustering and (overlaps or outlier_threshold):
             session.notice("--membership and --outlierThreshold have no effect without -cl.")
         if way.is_sequential and (t3, t4) != (None, None):
@@ -85,7 +86,10 @@ def canopy(
         listing, names = session.list_input(), assignment.part_names(FINAL_CLUSTERS, clustering)
         with session.replacing(output, names, overwrite) as result:
             data = session.read(listing)
-            chosen.check_dimensions(data.layout.dimensions)
+            is_set = any(given[name] is not None for name in ("t1", "t2", "t3", "t4"))
+            chosen = scaled_measure(data, chosen, options.get("scale"), bool(measure), is_set)
+            pair = _given_pair(session, chosen, t1, t2)
+            settings = pair and CanopySettings.checked(chosen, pair, *rest)
             if k is None:
                 settings = settings or CanopySettings.checked(
                     chosen, _suggested_pair(data, chosen, seed), *rest

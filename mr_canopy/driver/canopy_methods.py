@@ -61,7 +61,7 @@ class Method:
                 break
             seeds = stack([seeds, new])
             settings.limit.check(seeds.shape[0], values_per_row(seeds), settings.thresholds.t2)
-        clusters = Clusters.of(Moments.of(model, [members]), seeds.shape[0])
+        clusters = Clusters.of(Moments.of(model, [members], settings.measure), seeds.shape[0])
         return Found(replace(clusters, seeds=seeds), True, tally.counts[ZERO_VECTORS], rounds)
 
 

@@ -14,6 +14,7 @@ from mr_canopy.core.measures import Measure
 from mr_canopy.core.points import to_dense
 from mr_canopy.driver import kmeans, sampling
 from mr_canopy.driver.options import Inputs, MeasureOptions, PathLike, Result, command
+from mr_canopy.driver.scaling import scaled_measure, stored_measure_kept
 from mr_canopy.driver.session import Input, Session, started
 from mr_canopy.errors import DataError, UsageError
 from mr_canopy.formats.results.density_model import MODEL_NAME, StoredModel
@@ -23,7 +24,7 @@ from mr_canopy.passes.density import GatherEvidence, ScorePoints, Unlikely
 from mr_canopy.results.parts import SCORED_POINTS
 
 _READING: dict[str, Any] = dict.fromkeys(
-    ("allows_missing", "allows_categories", "uses_weights"), True
+    ("models_missing", "allows_categories", "uses_weights"), True
 )
 
 
@@ -67,6 +68,8 @@ def density(
         wrapped = session.store.clusters(clusters) if clusters else None
         known = wrapped.manifest if wrapped else None
         chosen = kmeans.measure_of_clusters(session, measure, known) if wrapped or k else None
+        if chosen is None and (measure or options.get("scale")):
+            session.notice("-dm and --scale have no effect without -c or -k.")
         listing = session.list_input()
         with session.replacing(output, [MODEL_NAME, SCORED_POINTS], overwrite) as result:
             if stored:
@@ -76,8 +79,10 @@ def density(
                 if chosen is None:
                     keys, evidence = _by_column(data)
                 elif wrapped:
+                    chosen = stored_measure_kept(data, chosen, options.get("scale"))
                     keys, evidence = _by_nearest(data, chosen, wrapped.clusters)
                 else:
+                    chosen = scaled_measure(data, chosen, options.get("scale"), bool(measure))
                     keys, evidence = _by_kmeans(data, chosen, k or 1, seed)
                 stored = _fitted(data, keys, evidence, min_std_dev)
             scores = data.run(ScorePoints(stored.model, per_cluster), SCORED_POINTS).summary
@@ -123,7 +128,8 @@ def _by_kmeans(
     dimensions = data.layout.dimensions
     if dimensions == 0:
         raise UsageError("-k needs a numeric column to measure distances by")
-    measure.check_dimensions(dimensions)
+    if measure.is_on_earth:
+        raise UsageError("for places, run `kmeans -k` first, and give its clusters with -c")
     check_size(k, dimensions)
     centers, mean_cost = sampling.pick_centers(data, measure, k, seed)
     current, delta = Clusters.at(to_dense(centers)), settled_within(measure, mean_cost)

@@ -17,6 +17,7 @@ from mr_canopy.core.points import like
 from mr_canopy.driver import assignment, sampling
 from mr_canopy.driver.assignment import ClusteringResult
 from mr_canopy.driver.options import Inputs, MeasureOptions, PathLike, command
+from mr_canopy.driver.scaling import scaled_measure, stored_measure_kept
 from mr_canopy.driver.session import Input, Session, started
 from mr_canopy.errors import CanopyError, UsageError
 from mr_canopy.formats.layout import Layout
@@ -70,10 +71,12 @@ def kmeans(
         listing, names = session.list_input(), assignment.part_names("clusters-0", clustering)
         with session.replacing(output, names, overwrite) as result:
             data = session.read(listing, stored and stored.manifest)
-            chosen.check_dimensions(data.layout.dimensions)
             if stored:
+                chosen = stored_measure_kept(data, chosen, options.get("scale"))
                 start = _spelled_as_input(stored.clusters, data.layout)
             else:
+                is_set = convergence_delta is not None
+                chosen = scaled_measure(data, chosen, options.get("scale"), bool(measure), is_set)
                 start = Clusters.at(sampling.pick_centers(data, chosen, k or 1, seed)[0])
             most, last = max_iter or MOST_ITERATIONS, None
             try:

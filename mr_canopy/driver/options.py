@@ -41,6 +41,7 @@ class Options(ReadArguments, total=False):
 
 
 class MeasureOptions(Options, total=False):
+    scale: str | None  # standard or none
     exponent: float | None
     weights: Numbers | None
     inverse_covariance: Numbers | None

@@ -85,10 +85,10 @@ def refuse_if_doomed(data: Input, settings: CanopySettings) -> None:
 
 
 def _sampled(data: Input, work: DrawSample) -> Sample:
-    sample = data.run(work).summary
+    sample = data.run(work, cached=data.is_cached).summary
     if work.sampler().is_whole(sample):
         return sample
-    return data.run(replace(work, is_thrifty=False)).summary
+    return data.run(replace(work, is_thrifty=False), cached=data.is_cached).summary
 
 
 def _drawing(data: Input, measure: Measure, seed: int, rows: int) -> DrawSample:

@@ -44,6 +44,7 @@ class Session:
     def measure(self, named: str | Measure | None, stored: Measure | None = None) -> Measure:
         measure = load_measure(self.store, named, stored, **self._parameters)
         self.site.user_code += measure.user_code()
+        self._read_options = replace(self._read_options, wants_places=measure.is_on_earth)
         return measure
 
     def list_input(self, paths: Sequence[str] | None = None, documents: bool = False) -> Listing:
@@ -84,6 +85,10 @@ class Input:
     @property
     def points(self) -> int:
         return self._tally.counts[POINTS] if self._tally else 0
+
+    @property
+    def is_cached(self) -> bool:
+        return self._cache is not None
 
     def run(
         self, work: Pass[Summary], records: str | None = None, cached: bool = False

@@ -9,6 +9,7 @@ from mr_canopy.core.sampling import SAMPLE_ROWS
 from mr_canopy.core.suggestion import Suggestion
 from mr_canopy.driver import plotting, sampling
 from mr_canopy.driver.options import Inputs, MeasureOptions, PathLike, Result, command
+from mr_canopy.driver.scaling import scaled_measure
 from mr_canopy.driver.session import started
 
 
@@ -38,7 +39,7 @@ def suggest(
     with started(input, None, options) as session:
         chosen = session.measure(measure)
         data = session.read(session.list_input())
-        chosen.check_dimensions(data.layout.dimensions)
+        chosen = scaled_measure(data, chosen, options.get("scale"), bool(measure))
         sample = sampling.draw(data, chosen, seed, max(SAMPLE_ROWS, 5 * (k or 0)))
         found = suggestion.suggest(chosen, sample, k)
         if pictures and plot:

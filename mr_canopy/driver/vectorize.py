@@ -46,14 +46,18 @@ def vectorize(
     norm: float | None = None,
     log_normalize: bool = False,
     stop_words: PathLike | Collection[str] = "lucene",
+    char_ngrams: int | None = None,
     overwrite: bool = False,
     **options: Unpack[Options],
 ) -> VectorizeResult:
     """Turn documents into sparse vectors and a dictionary, by the formula of Mahout's seq2sparse.
 
     A term enters the dictionary if it occurs `min_support` times in all. `stop_words` is `lucene`,
-    `english`, `none`, a file of words, or the words.
+    `english`, `none`, a file of words, or the words. With `char_ngrams`, the terms are the runs of
+    that many characters in each word.
     """
+    if char_ngrams is not None and not 2 <= char_ngrams <= 10:
+        raise UsageError(f"--char-ngrams must be from 2 to 10, not {char_ngrams}")
     uses_idf = one_of("--weight", weight, "tfidf", "tf") == "tfidf"
     weighting = Weighting(min_df, max_df_percent, max_df_sigma, uses_idf, norm, log_normalize)
     with started(input, output, options) as session:
@@ -61,7 +65,9 @@ def vectorize(
         listing = session.list_input(documents=True)
         with session.replacing(output, [VECTORS, DICTIONARY], overwrite) as result:
             data = session.read(listing, documents=True)
-            counted, dictionary, _ = data.run(CountTerms(ignored, min_support), cached=True)
+            counted, dictionary, _ = data.run(
+                CountTerms(ignored, min_support, char_ngrams), cached=True
+            )
             terms, counts = sorted(dictionary.frequencies), counted.counts
             if not terms:
                 raise DataError(
@@ -70,10 +76,14 @@ def vectorize(
                     else "the documents have no words but stop words; try --stop-words none"
                 )
             if dictionary.documents == 1:
-                session.notice("There is only one document; for one a line, use JSON lines.")
+                session.notice(
+                    "There is only one document; for one a line, use a table or JSON lines."
+                )
             frequencies = np.array(list(map(dictionary.frequencies.get, terms)))
             factors = weighting.factors(frequencies, dictionary.documents)
-            weighed = data.run(WeighTerms(terms, factors, weighting), VECTORS, cached=True)
+            weighed = data.run(
+                WeighTerms(terms, factors, weighting, ignored, char_ngrams), VECTORS, cached=True
+            )
             (result.local / DICTIONARY).write_bytes(dictionary_records(terms))
     if empty := weighed.tally.counts[EMPTY_DOCUMENTS]:
         cure = (

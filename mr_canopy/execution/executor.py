@@ -10,6 +10,8 @@ from mr_canopy.formats.options import ReadOptions
 from mr_canopy.formats.splits import InputFile
 from mr_canopy.inputs.dataset import Dataset, first_layout
 from mr_canopy.inputs.listing import Listing
+from mr_canopy.inputs.tally import POINTS
+from mr_canopy.passes.columns import MeasureColumns
 from mr_canopy.passes.index_range import IndexRange
 from mr_canopy.passes.task import Pass, Report, Summary
 from mr_canopy.results.output import Destination
@@ -60,7 +62,19 @@ class Executor:
             dimensions = max(highest + zero_based, 1)
             measured = Libsvm(replace(layout.options, dimensions=dimensions, zero_based=zero_based))
             dataset = replace(dataset, layout=measured)
+        if options.known_means and len(options.known_means) != dataset.layout.dimensions:
+            return dataset  # for the command to refuse, as it does not fit the clusters
+        if options.missing == "mean":
+            dataset.layout.means = options.known_means or self._means(dataset)
         return dataset
+
+    def _means(self, dataset: Dataset) -> list[float]:
+        layout, work = dataset.layout, MeasureColumns(dataset.layout.dimensions)
+        tally, summary, _ = self.run(work, dataset)
+        found = work.statistics(summary)
+        if filled := int(tally.counts[POINTS] * work.width - sum(found.counts)):
+            layout.notices.append(f"{filled:,} missing value(s) take their column's mean.")
+        return found.means
 
     def _staged(
         self, files: list[InputFile], roots: list[str]

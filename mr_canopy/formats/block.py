@@ -15,10 +15,14 @@ from mr_canopy.core.points import (
     Points,
     entry_rows,
     is_sparse,
+    like,
     stack,
     stored_values,
     take,
+    to_dense,
 )
+
+FILL_MISSING = "--missing mean would fill it in"
 
 
 class RecordError(ValueError):
@@ -74,6 +78,12 @@ class Block:
         weights = None if self.weights is None else self.weights[rows]
         return Block(self.points[rows], self.names and self.names[rows], labels, weights)
 
+    def fill(self, means: Sequence[float]) -> None:
+        """Put its column's mean in the place of each missing value."""
+        if np.isnan(stored_values(self.points)).any():
+            values = to_dense(self.points)
+            self.points = like(np.where(np.isnan(values), means, values), self.points)
+
     def without_unusable_values(
         self, allow_missing: bool, known: dict[int, str] | None = None
     ) -> "Block":
@@ -115,7 +125,7 @@ def check_size(size: int, dimensions: int) -> None:
 
 def unusable(value: float) -> str:
     if value != value:
-        return "a value is missing or NaN"
+        return f"a value is missing or NaN; {FILL_MISSING}"
     return f"the value {value:g} is beyond the limit of ±{MAX_MAGNITUDE:g}"
 
 

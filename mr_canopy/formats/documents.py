@@ -1,8 +1,9 @@
 """Raw text: a file a document, JSON lines, or the output of Mahout's `seqdirectory`.
 
-A block of documents has points of no dimensions, and the text as its one label.
+A block of documents, from these or from a table, has points of no dimensions. Its labels are text.
 """
 
+import re
 from collections.abc import Iterator, Sequence
 from typing import IO
 
@@ -21,7 +22,19 @@ from mr_canopy.formats.options import ReadOptions
 from mr_canopy.formats.splits import Split
 
 TEXT = "text"
+TABLE_SUFFIXES = ("csv", "tsv")
 _CHUNK_BYTES = 2 << 20
+_JSON_LINE = re.compile(rb'\s*+(?:\{\s*+".*\}|"(?:[^"\\]++|\\.)*+"\t["{].*["}])\s*+$')
+
+
+def texts_of(block: Block) -> Sequence[str]:
+    first, *others = block.labels.values()
+    return list(map(" ".join, zip(first, *others, strict=True))) if others else first
+
+
+def has_json_documents(lines: Sequence[bytes]) -> bool:
+    matches = [bool(_JSON_LINE.match(line)) for line in lines[:50]]
+    return matches[0] or 2 * sum(matches) >= len(matches)
 
 
 def _block(names: Sequence[str | None], texts: Sequence[str]) -> Block:
@@ -40,6 +53,13 @@ class TextFiles(Layout):
         content = file.read(most if split.file.codec else min(split.size, most))
         if len(content) > MAX_LINE_BYTES:
             raise DataError(f"it is one document of more than {MAX_LINE_BYTES >> 20} MiB")
+        is_json = _JSON_LINE.match(content[: content.find(b"\n") + 1]) is not None
+        is_table = split.file.suffix in (*TABLE_SUFFIXES, "parquet", "orc")
+        if (is_json or is_table) and not self.options.format:
+            raise DataError(
+                "the input is mixed: this file has a document in each row, but the first is one "
+                "document; give files of one kind, or pass --format text"
+            )
         yield split.file.name, content
 
     def decode(self, chunk: tuple[str, bytes]) -> Block:
@@ -53,31 +73,40 @@ class TextFiles(Layout):
 
 class JsonDocuments(LineLayout):
     label_columns = (TEXT,)
+    takes = frozenset({"id_column"})
     chunk_bytes = _CHUNK_BYTES
 
+    def __init__(self, options: ReadOptions) -> None:
+        super().__init__(options)
+        self._fields = list(options.text_column or [options.text_field])
+
     def describe(self) -> str:
-        return f"JSON lines, with the text in the field {self.options.text_field!r}"
+        return f"JSON lines, with the text in the field {' and '.join(map(repr, self._fields))}"
 
     def read_row(self, line: bytes) -> Row:
         key, value = parsed_record(line)
-        field, text = self.options.text_field, value
+        parts = [value]
         if isinstance(value, dict):
-            key, text = value.get(self.options.id_column or "id", key), value.get(field)
+            key = value.get(self.options.id_column or "id", key)
+            parts = [value[field] for field in self._fields if value.get(field) is not None]
             if self.options.id_column and self.options.id_column not in value:
                 raise RecordError(f"there is no field {self.options.id_column!r}")
-        if not isinstance(text, str):
-            raise RecordError(f"there is no text in the field {field!r}; name it with --text-field")
-        return Row((), name=as_name(key), labels=[text])
+        if set(map(type, parts)) != {str}:
+            raise RecordError(
+                f"there is no text in the field {self._fields[0]!r}; name it with --text-field"
+            )
+        return Row((), name=as_name(key), labels=[" ".join(parts)])
 
     def decode_regular(self, text: bytes) -> Block | None:
-        id_field, text_field = self.options.id_column or "id", self.options.text_field
+        id_field = self.options.id_column or "id"
         try:
             records = list(map(orjson.loads, text.split(b"\n")[:-1]))
-            texts = [record[text_field] for record in records]
-            names = [as_name(record[id_field]) for record in records]
-        except (ValueError, TypeError, KeyError):
+            texts = [" ".join(map(record.__getitem__, self._fields)) for record in records]
+            keys = [record[id_field] for record in records]
+            names = list(map(as_name, keys))
+        except (ValueError, TypeError, KeyError, AttributeError):
             return None
-        return _block(names, texts) if set(map(type, texts)) == {str} else None
+        return None if float in map(type, keys) else _block(names, texts)  # it may be a long id
 
 
 class SeqfileDocuments(SeqfileLayout):

@@ -1,16 +1,19 @@
 """Single JSON records and vectors, checked with care so that a fault can be named."""
 
+import json
 import re
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import orjson
 
-from mr_canopy.core.points import MAX_MAGNITUDE
-from mr_canopy.formats.block import RecordError, check_size, excerpt, unusable
+from mr_canopy.core.points import MAX_DIMENSIONS, MAX_MAGNITUDE
+from mr_canopy.formats.block import FILL_MISSING, RecordError, check_size, excerpt, unusable
 
 _KEY = re.compile(rb'(\s*+"(?:[^"\\]++|\\.)*+" *+|[^\t\[{"]*+)\t')
 _NOT_FINITE = re.compile(rb"\b(?:NaN|nan|Infinity|inf)\b")
+_AS_ZEROS = bytes.maketrans(b"123456789", b"0" * 9)
 
 
 def parsed_record(line: bytes) -> tuple[Any, Any]:
@@ -25,11 +28,36 @@ def as_name(key: Any) -> str | None:
         return key
     if isinstance(key, list | dict):
         raise RecordError("the name is not a string or a number")
-    return orjson.dumps(key).decode()
+    return str(key) if type(key) is int else orjson.dumps(key).decode()
+
+
+def exactly(text: bytes) -> Any:
+    """orjson turns whole numbers beyond 64 bits into floats, which would make long ids alike."""
+    value = orjson.loads(text)
+    if b"0" * 19 not in text.translate(_AS_ZEROS):
+        return value
+    try:
+        return json.loads(text)
+    except RecursionError:
+        return value
+
+
+def is_spark_dense(vector: Any) -> bool:
+    return isinstance(vector, dict) and vector.get("type") == 1 and "values" in vector
+
+
+def is_sparse_vector(vector: Any) -> bool:
+    return isinstance(vector, dict) and not is_spark_dense(vector)
+
+
+def usual_size(vectors: Iterable[Any]) -> int:
+    sizes = Counter(size for size in map(size_of, vectors) if 0 < size < MAX_DIMENSIONS)
+    return max(sizes, key=sizes.__getitem__, default=0)
 
 
 def size_of(vector: Any) -> int:
     """The number of dimensions that this claims to have, or 0 if it is no vector."""
+    vector = vector["values"] if is_spark_dense(vector) else vector
     if isinstance(vector, list):
         return len(vector)
     size = vector.get("size") if isinstance(vector, dict) else None
@@ -43,8 +71,9 @@ def checked_vector(
     if not size_of(vector):
         raise RecordError(
             'expected a vector, [1.0, 2.0] or {"size": ..., "indices": [...], "values": [...]}, '
-            f"not {excerpt(orjson.dumps(vector))}"
+            f"not {_shown(vector)}"
         )
+    vector = vector["values"] if is_spark_dense(vector) else vector
     values, indices = vector, None
     if isinstance(vector, dict):
         values, indices = vector.get("values"), vector.get("indices")
@@ -78,17 +107,21 @@ def _check_numbers(values: list[Any]) -> None:
     if set(map(type, values)) - {int, float}:
         wrong = next(value for value in values if type(value) not in (int, float))
         if wrong is None:
-            raise RecordError("a value is null, and only `density` takes missing values")
+            raise RecordError(f"a value is missing (null); {FILL_MISSING}")
         if isinstance(wrong, list):
             raise RecordError("arrays are nested; the input must have one flat vector on each line")
-        raise RecordError(f"{excerpt(orjson.dumps(wrong))} is not a number")
+        raise RecordError(f"{_shown(wrong)} is not a number")
     if values and abs(largest := max(values, key=abs)) > MAX_MAGNITUDE:
         raise RecordError(unusable(largest))
 
 
+def _shown(value: Any) -> str:
+    return excerpt(json.dumps(value, separators=(",", ":"), ensure_ascii=False))
+
+
 def _parsed(text: bytes) -> Any:
     try:
-        value = orjson.loads(text)
+        value = exactly(text)
     except orjson.JSONDecodeError as error:
         text.decode()  # a fault of encoding has its own message
         if found := _NOT_FINITE.search(text):
@@ -96,7 +129,7 @@ def _parsed(text: bytes) -> Any:
         raise RecordError(f"{excerpt(text)} is not valid JSON ({error.msg})") from None
     if text.count(b"[") + text.count(b"{") > 200:
         try:
-            orjson.dumps(value)
+            orjson.dumps(orjson.loads(text))
         except orjson.JSONEncodeError:
             raise RecordError("the JSON is nested too deeply") from None
     return value

@@ -19,6 +19,7 @@ class Layout:
     """`chunks` reads a split in order; `decode` may then take its chunks in parallel."""
 
     record_word: ClassVar[str] = "record"
+    takes: ClassVar[frozenset[str]] = frozenset()  # of the options that only some formats use
     splittable = True
     dimensions = 0
     sparse = False
@@ -27,6 +28,9 @@ class Layout:
     nominal: Mapping[str, Sequence[str] | None] = {}  # modelled labels, with any declared values
     declared_clusters: Sequence[str] = ()  # the values that the cluster column declares
     attributes: Sequence[str] | None = None  # `columns` and `nominal` in the order of the table
+
+    spreads: Sequence[float] = ()  # the deviation of each column in the first rows, if known
+    means: Sequence[float] | None = None  # which stand in for missing values
 
     def __init__(self, options: ReadOptions) -> None:
         self.options = options

@@ -7,7 +7,7 @@ from mr_canopy.formats import numbers
 from mr_canopy.formats.block import Block, RecordError, excerpt
 from mr_canopy.formats.json_values import check_indices
 from mr_canopy.formats.layout import LineLayout, Row
-from mr_canopy.formats.options import ReadOptions
+from mr_canopy.formats.options import OF_LIBSVM, ReadOptions
 from mr_canopy.formats.tables.cells import NumberStyle, is_index
 
 LOOKS_LIKE = re.compile(
@@ -23,6 +23,8 @@ class Libsvm(LineLayout):
 
     sparse = True
     label_columns = ("label",)
+
+    takes = OF_LIBSVM
 
     def __init__(self, options: ReadOptions) -> None:
         super().__init__(options)

@@ -2,14 +2,14 @@
 
 import codecs
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypedDict
 
 from mr_canopy.core.points import MAX_DIMENSIONS
 from mr_canopy.errors import UsageError
 
-FORMATS = ("json", "table", "arff", "libsvm", "npy", "parquet", "seqfile", "text")
+FORMATS = ("json", "table", "arff", "libsvm", "npy", "parquet", "orc", "seqfile", "text")
 _OTHER_NAMES = {"csv": "table", "tsv": "table", "jsonl": "json", "seq": "seqfile",
                 "sequencefile": "seqfile", "svmlight": "libsvm"}  # fmt: skip
 # The options that a result remembers beside its columns, and their types.
@@ -19,6 +19,10 @@ REMEMBERED = {
     ),
     **dict.fromkeys(("header", "multiline"), bool),
 }
+# The options that only some formats have a use for.
+OF_COLUMNS = frozenset({"columns", "id_column", "vector_field"})
+OF_DELIMITED = frozenset({"delimiter", "decimal", "header", "multiline"})
+OF_LIBSVM = frozenset({"dimensions", "zero_based"})
 _DELIMITER = re.compile(r'(?!["\r\n])[\0-\x7f]')
 
 
@@ -32,12 +36,14 @@ class ReadArguments(TypedDict, total=False):
     id_column: str | None
     vector_field: str | None
     text_field: str
+    text_column: Sequence[str] | None
     delimiter: str | None
     decimal: str | None
     header: bool | None
     multiline: bool
     dimensions: int | None
     zero_based: bool | None
+    missing: str | None
     skip_bad_records: bool
 
 
@@ -52,12 +58,14 @@ class ReadOptions:
     id_column: str | None = None  # the column or field that names a point; by default `id`
     vector_field: str | None = None
     text_field: str = "text"
+    text_column: Sequence[str] | None = None  # the columns or fields that make up a document
     delimiter: str | None = None
     decimal: str | None = None
     header: bool | None = None
     multiline: bool = False  # quoted fields may hold line breaks
     dimensions: int | None = None  # of libsvm input
     zero_based: bool | None = None  # whether libsvm indices count from 0
+    missing: str | None = None  # refuse, or mean
     skip_bad_records: bool = False
 
     # Set by commands:
@@ -65,7 +73,9 @@ class ReadOptions:
     known_dimensions: int | None = None
     remembered: Mapping[str, Any] = field(default_factory=dict)  # to be used where they fit
     cluster_column: str | None = None
-    allows_missing: bool = False  # as NaN
+    known_means: Sequence[float] | None = None  # for missing values
+    wants_places: bool = False  # latitude, then longitude
+    models_missing: bool = False
     allows_categories: bool = False  # columns of text may be among those that are asked for
     uses_weights: bool = False
     nominal_columns: Sequence[str] | None = None  # as a stored density model has them
@@ -88,8 +98,21 @@ class ReadOptions:
             raise UsageError(f"--decimal takes . or , and not {self.decimal!r}")
         if self.dimensions is not None and not 0 < self.dimensions < MAX_DIMENSIONS:
             raise UsageError(f"--dimensions must be from 1 to {MAX_DIMENSIONS - 1:,}")
-        if isinstance(self.columns, str) or isinstance(self.ignore_columns, str):
-            raise UsageError("columns and ignore_columns take a list of names, not one string")
+        if self.missing not in (None, "refuse", "mean"):
+            raise UsageError(f"--missing must be refuse or mean, not {self.missing!r}")
+        for name in ("columns", "ignore_columns", "text_column"):
+            if isinstance(getattr(self, name), str):
+                raise UsageError(f"{name} takes a list of names, not one string")
+
+    @property
+    def allows_missing(self) -> bool:
+        """Whether readers give NaN for a missing value."""
+        return self.missing == "mean" or (self.models_missing and not self.missing)
+
+    def given_among(self, names: Iterable[str]) -> list[str]:
+        """Those of these options that were set, as flags."""
+        given = (name for name in names if getattr(self, name) != getattr(ReadOptions, name))
+        return sorted(map(as_flag, given))
 
     def as_remembered(self) -> dict[str, Any]:
         values = {name: getattr(self, name) for name in REMEMBERED}
@@ -105,3 +128,7 @@ class ReadOptions:
     @property
     def is_utf8(self) -> bool:
         return codecs.lookup(self.encoding).name in ("utf-8", "utf-8-sig", "ascii")
+
+
+def as_flag(name: str) -> str:
+    return "--" + name.replace("_", "-")

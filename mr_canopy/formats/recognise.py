@@ -11,31 +11,36 @@ from typing import IO
 
 from mr_canopy.errors import DataError, UsageError
 from mr_canopy.formats import compression, libsvm, lines, npy
-from mr_canopy.formats.documents import JsonDocuments, SeqfileDocuments, TextFiles
+from mr_canopy.formats.documents import (
+    TABLE_SUFFIXES,
+    JsonDocuments,
+    SeqfileDocuments,
+    TextFiles,
+    has_json_documents,
+)
+from mr_canopy.formats.foreign import foreign_format
+from mr_canopy.formats.json_rows import JsonRows
 from mr_canopy.formats.layout import Layout, LineLayout, Lines
 from mr_canopy.formats.mahout import seqfile
 from mr_canopy.formats.mahout.mahout_vectors import MahoutVectors
-from mr_canopy.formats.options import ReadOptions
+from mr_canopy.formats.options import OF_COLUMNS, OF_DELIMITED, OF_LIBSVM, ReadOptions, as_flag
 from mr_canopy.formats.results.clustered_points import ClusteredJson, ClusteredSeqfile
 from mr_canopy.formats.splits import InputFile, Split
 from mr_canopy.formats.tables import arff
 from mr_canopy.formats.tables.arff_syntax import DATA_MARK
 from mr_canopy.formats.tables.table import Table
 from mr_canopy.formats.tables.table_shape import recognise_table
-from mr_canopy.formats.vectors import JsonVectors
+from mr_canopy.formats.vectors import JsonVectors, are_flat, first_values
 
 SAMPLE_BYTES = 1 << 18
+_OF_SOME_FORMATS = OF_COLUMNS | OF_DELIMITED | OF_LIBSVM
 _NO_FIT = 1e9  # worse than any number of bad records
 _PARQUET_MAGIC = b"PAR1"
 _BINARY = {seqfile.MAGIC: "seqfile", npy.MAGIC: "npy", _PARQUET_MAGIC + b"\x15": "parquet"}
-_UNREADABLE = {
-    b"PK\x03\x04": "it is a zip archive or a workbook; unpack it, or save the sheet as CSV",
-    b"\xd0\xcf\x11\xe0": "it is a workbook; save the sheet as CSV",
-}
+_ORC_MAGIC = b"ORC"
 _STRING = rb'"(?:[^"\\]++|\\.)*+"'
 _JSON_KEY = rb'(?:\s*+%b *+|[^\t"]*+)\t' % _STRING
 _JSON_LINE = re.compile(rb'(?:%b)?\s*+(?:\[\s*+(?:[-\d\[\]"Nn]|$)|\{\s*+(?:"|$))' % _JSON_KEY)
-_JSON_TEXT_LINE = re.compile(rb'\s*+(?:\{\s*+".*\}|%b\t["{].*["}])\s*+$' % _STRING)
 _ARRAY_OF_OBJECTS = re.compile(rb'\s*+\[\s*+\{\s*+"')
 _NOT_JSON_LINES = "it is one JSON array; `jq -c '.[]'` puts a record on each line"
 _ARFF_START = re.compile(rb"(?:\s|%.*\n)*+@(?:relation|attribute)\b", re.I)
@@ -46,9 +51,15 @@ def layout_of(content: IO[bytes], file: InputFile, options: ReadOptions) -> Layo
 
     Of the options that a stored result remembers, it takes as many as fit this file.
     """
+    fitted = _best_layout if options.remembered else _layout_of
+    layout = fitted(content, file, options)
+    if layout and (unused := options.given_among(_OF_SOME_FORMATS - layout.takes)):
+        layout.notices.append(f"No effect on input of this format: {', '.join(unused)}.")
+    return layout
+
+
+def _best_layout(content: IO[bytes], file: InputFile, options: ReadOptions) -> Layout | None:
     remembered = options.remembered
-    if not remembered:
-        return _layout_of(content, file, options)
     outcomes: list[tuple[float, Layout | DataError | None]] = []
     counts = range(len(remembered), -1, -1)
     for chosen in (some for count in counts for some in combinations(remembered.items(), count)):
@@ -59,7 +70,7 @@ def layout_of(content: IO[bytes], file: InputFile, options: ReadOptions) -> Layo
     if isinstance(layout, DataError):
         raise layout
     if layout and (unused := remembered.keys() - layout.options.as_remembered()):
-        flags = " and ".join(f"--{name.replace('_', '-')}" for name in sorted(unused))
+        flags = " and ".join(map(as_flag, sorted(unused)))
         layout.notices.append(
             f"The stored {flags} would not fit this input, which is read without."
         )
@@ -90,12 +101,13 @@ def _layout_of(content: IO[bytes], file: InputFile, options: ReadOptions) -> Lay
         return _recognise_binary(binary, content, options)
     if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) and options.is_utf8:
         raise DataError("the text is UTF-16; pass --encoding utf-16")
+    if not options.format and (foreign := foreign_format(head, file.suffix)):
+        raise DataError(f"it is {foreign}")
     if suffix := compression.suffix_for(head):
         kind = compression.CODECS[suffix][0]
         raise DataError(f"it is compressed with {kind}; its name must end in {suffix}")
-    for magic, cause in _UNREADABLE.items():
-        if head.startswith(magic):
-            raise DataError(cause)
+    if options.documents and not options.format and file.suffix in TABLE_SUFFIXES:
+        options = replace(options, format="table")
     reader = lines.LineReader.of_stream(content.read, file.label, options)
     return recognise_text(first_lines(reader), options)
 
@@ -103,29 +115,31 @@ def _layout_of(content: IO[bytes], file: InputFile, options: ReadOptions) -> Lay
 def _binary_format(head: bytes, options: ReadOptions) -> str | None:
     """The name of the file's format, if that is a binary one."""
     if options.format_name:
-        return options.format_name if options.format_name in _BINARY.values() else None
+        return options.format_name if options.format_name in (*_BINARY.values(), "orc") else None
+    if head.startswith(_ORC_MAGIC) and min(head.translate(None, b"\t\r\n")) < ord(" "):
+        return "orc"
     found = next((name for magic, name in _BINARY.items() if head.startswith(magic)), None)
     return "parquet" if head.startswith(_PARQUET_MAGIC) and b"\0" in head else found
 
 
 def _recognise_binary(name: str, file: IO[bytes], options: ReadOptions) -> Layout | None:
     """The layout of a binary file, or None if it has no records."""
+    if name in ("parquet", "orc"):
+        try:
+            from mr_canopy.formats.columnar import ORC, Parquet
+        except ModuleNotFoundError as error:
+            title = "ORC" if name == "orc" else "Parquet"
+            raise UsageError(f"reading {title} needs {error.name}: pip install pyarrow") from None
+        table = (ORC if name == "orc" else Parquet)(file, options)
+        return None if table.is_empty else table
     if options.documents:
         if name != "seqfile":
-            raise DataError(f"it is a {name} file, not text, JSON lines or seqdirectory output")
+            raise DataError(f"it is a {name} file, which holds no text")
         return SeqfileDocuments(file, options)
-    layout: Layout
-    if name == "parquet":
-        try:
-            from mr_canopy.formats.parquet import Parquet
-        except ModuleNotFoundError as error:
-            raise UsageError(f"reading Parquet needs {error.name}: pip install pyarrow") from None
-        layout = Parquet(file, options)
-    else:
-        _refuse_columns(options)
-        vectors = ClusteredSeqfile if options.clustered else MahoutVectors
-        layout = npy.Npy(file, options) if name == "npy" else vectors(file, options)
-    return layout if layout.dimensions or layout.nominal else None
+    _refuse_columns(options)
+    vectors = ClusteredSeqfile if options.clustered else MahoutVectors
+    layout = npy.Npy(file, options) if name == "npy" else vectors(file, options)
+    return layout if layout.dimensions else None
 
 
 def first_lines(reader: lines.LineReader) -> bytes:
@@ -146,8 +160,7 @@ def recognise_text(sample: bytes, options: ReadOptions) -> Layout | None:
     if not rows:
         return None
     if options.documents:
-        is_json = name == "json" if name else _has_json_documents(sample, rows)
-        return JsonDocuments(options) if is_json else TextFiles(options)
+        return _documents_layout(sample, rows, options)
     if b"\0" in sample[:1000]:
         raise DataError(
             "it is not text, nor a binary format that can be read; for UTF-16, pass --encoding"
@@ -166,22 +179,30 @@ def _line_layout(
     name: str, sample: bytes, rows: list[bytes], options: ReadOptions
 ) -> LineLayout | None:
     if name == "table":
-        shape = recognise_table(sample.decode(errors="replace"), options)
+        shape = recognise_table(sample, options)
         return None if shape is None else Table(shape, options)
     if name == "arff":
         return arff.Arff(sample, options)
     if name == "text":
         raise UsageError("--format text is for `mr-canopy vectorize`")
+    values = first_values(rows) if name == "json" else []
+    if not options.clustered and are_flat(values, options):
+        return JsonRows(values, options)
     _refuse_columns(options)
     if name == "libsvm":
         return libsvm.Libsvm(options)
-    return (ClusteredJson if options.clustered else JsonVectors)(rows, options)
+    return (ClusteredJson if options.clustered else JsonVectors)(values, options)
 
 
-def _has_json_documents(sample: bytes, rows: list[bytes]) -> bool:
-    if _ARRAY_OF_OBJECTS.match(sample):
+def _documents_layout(sample: bytes, rows: list[bytes], options: ReadOptions) -> Layout | None:
+    name = options.format_name
+    if not name and _ARRAY_OF_OBJECTS.match(sample):
         raise DataError(f"{_NOT_JSON_LINES}, and --format text takes it as one document")
-    return bool(_JSON_TEXT_LINE.match(rows[0])) or _mostly(_JSON_TEXT_LINE.match, rows[:50])
+    if name == "json" or (not name and has_json_documents(rows)):
+        return JsonDocuments(options)
+    if name == "table" or (not name and (options.text_column or options.delimiter)):
+        return _line_layout("table", sample, rows, options)
+    return TextFiles(options)
 
 
 def _mostly(test: Callable[[bytes], object], rows: list[bytes]) -> bool:

@@ -4,11 +4,13 @@ import io
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import IO, NamedTuple
+from urllib.parse import unquote
 
 from mr_canopy.errors import naming
 from mr_canopy.formats.compression import CODECS, Decompressed
 
 DEFAULT_SPLIT_SIZE = 128 << 20
+_NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 _SLACK = 1.1  # Hadoop lets a file's last split be this much larger, rather than add a tiny one
 
 
@@ -23,6 +25,21 @@ class InputFile(NamedTuple):
         """The suffix that says how it is compressed, if it is."""
         suffix = self.path[self.path.rfind(".") :].lower()
         return suffix if suffix in CODECS else ""
+
+    @property
+    def suffix(self) -> str:
+        """Of the name that the user knows it by, less that of any codec."""
+        return self.label.lower().removesuffix(self.codec).rpartition(".")[2]
+
+    @property
+    def partition(self) -> dict[str, str]:
+        """The values that Hive and Spark keep in the names of its folders."""
+        pairs = (
+            map(unquote, folder.split("=", 1))
+            for folder in self.name.split("/")[:-1]
+            if "=" in folder[1:]
+        )
+        return {key: "" if value == _NULL_PARTITION else value for key, value in pairs}
 
 
 class Split(NamedTuple):

@@ -2,39 +2,54 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from operator import itemgetter
 from typing import Any
 
 import numpy as np
-import orjson
 
-from mr_canopy.core.points import MAX_DIMENSIONS
 from mr_canopy.errors import DataError
 from mr_canopy.formats import numbers
 from mr_canopy.formats.block import Block, RecordError
-from mr_canopy.formats.json_values import as_name, checked_vector, parsed_record, size_of
+from mr_canopy.formats.json_values import (
+    as_name,
+    checked_vector,
+    exactly,
+    is_spark_dense,
+    is_sparse_vector,
+    parsed_record,
+    size_of,
+    usual_size,
+)
 from mr_canopy.formats.layout import LineLayout, Row
 from mr_canopy.formats.options import ReadOptions
-from mr_canopy.formats.tables.columns import listed
+from mr_canopy.formats.tables.columns import USUAL_VECTORS, chosen_vector, listed
+from mr_canopy.formats.tables.purposes import Column, Purpose, purpose_of
 
-_USUAL_FIELDS = ("vector", "embedding", "features", "center")
+_OUR_FIELDS = {"weight", "distance", "labels", "n", "radius", "merged", "seed", "converged"}
 
 
 class JsonVectors(LineLayout):
-    def __init__(self, sample: Sequence[bytes], options: ReadOptions) -> None:
+    takes = frozenset({"id_column", "vector_field"})
+
+    def __init__(self, values: Sequence[Any], options: ReadOptions) -> None:
+        """`values` are those of the first records."""
         super().__init__(options)
-        values = [record[1] for record in map(_parsed_or_none, sample) if record]
         holder = _typical(list(filter(_is_holder, values)))
-        self._field = _vector_field(holder, options) if holder else None
-        self._id_field = options.id_column or ("id" if "id" in holder else "name")
         if missing := {options.id_column, options.cluster_column} - {None, *holder}:
             raise DataError(f"the records have no field {missing.pop()!r}")
+        if options.vector_field and not holder:
+            self.notices.append("--vector-field has no effect, since the records have no fields.")
+        self._field = _vector_field(holder, options) if holder else None
+        self._id_field = options.id_column or _id_field(holder)
         if options.cluster_column:
             self.label_columns = [options.cluster_column]
+        known = {self._field, self._id_field, *self.label_columns, *_OUR_FIELDS}
+        if unread := [field for field in holder if field not in known]:
+            self.notices.append(f"Not read, since {self._field!r} is clustered: {listed(unread)}.")
         vectors = list(map(self._vector_of, values))
-        self.sparse = any(isinstance(vector, dict) for vector in vectors)
-        sizes = Counter(size for size in map(size_of, vectors) if 0 < size < MAX_DIMENSIONS)
-        self.dimensions = max(sizes, key=sizes.__getitem__, default=0)
+        self._is_sparks = any(isinstance(vector, dict) and "type" in vector for vector in vectors)
+        self.sparse, self.dimensions = any(map(is_sparse_vector, vectors)), usual_size(vectors)
 
     def describe(self) -> str:
         place = f" in the field {self._field!r}" if self._field else ""
@@ -56,10 +71,12 @@ class JsonVectors(LineLayout):
         cut = numbers.cut_arrays(text) if self.dimensions else None
         if cut is None:
             return None
-        block = self._sparse_block(*cut) if self.sparse else self._dense_block(cut.arrays)
-        if block is None:
-            return None
         try:
+            if self._is_sparks:
+                return self._spark_block(*cut)
+            block = self._sparse_block(*cut) if self.sparse else self._dense_block(cut.arrays)
+            if block is None:
+                return None
             self.annotate(block, *self._hollow_records(cut.shells, len(block)))
         except (ValueError, TypeError, KeyError):
             return None
@@ -86,6 +103,29 @@ class JsonVectors(LineLayout):
         spellings = map(template.__mod__, zip(arrays[0::2], arrays[1::2], strict=False))
         return None if points is None else Block(points, spellings=list(spellings))
 
+    def _spark_block(self, arrays: list[bytes], shells: list[bytes]) -> Block | None:
+        """Spark spells each vector as dense or sparse, whichever is shorter."""
+        hollow, hole, width = numbers.HOLE_TEXT.join(shells), numbers.HOLE, self.dimensions
+        holders = exactly(b"[%b]" % hollow[:-1].replace(b"\n", b","))
+        vectors = list(map(itemgetter(self._field), holders))
+        dense = vectors.count({"type": 1, "values": hole})
+        sparse = vectors.count({"type": 0, "size": width, "indices": hole, "values": hole})
+        _require(dense + sparse == len(vectors) == hollow.count(b"\n") == len(arrays) - sparse)
+        if self.sparse:
+            _require(sparse == hollow.count(b'"indices":%b,"values"' % numbers.HOLE_TEXT))
+            every = b",".join(b"%d" % at for at in range(width if dense else 0))
+            rest = iter(arrays)
+            rows = [(every if vector["type"] else next(rest), next(rest)) for vector in vectors]
+            points = numbers.sparse_matrix(
+                [row[0] for row in rows], [row[1] for row in rows], width
+            )
+            block = None if points is None else Block(points)
+        else:
+            block = None if sparse else self._dense_block(arrays)
+        if block is not None:
+            self.annotate(block, None, holders)
+        return block
+
     def _hollow_records(
         self, shells: list[bytes], count: int
     ) -> tuple[list[Any] | None, list[dict[str, Any]]]:
@@ -95,10 +135,10 @@ class JsonVectors(LineLayout):
             return None, []
         is_keyed = _is_keyed(hollow, count)
         if is_keyed and not self._field and not self.sparse:  # the commonest shape, in fewer steps
-            keys = orjson.loads(b"[%b]" % b",".join(shells[:-1]).replace(b"\n", b" "))
+            keys = exactly(b"[%b]" % b",".join(shells[:-1]).replace(b"\n", b" "))
             _require(len(keys) == count == hollow.count(b"\t%b\n" % numbers.HOLE_TEXT))
             return keys, []
-        parts = orjson.loads(b"[%b]" % hollow[:-1].replace(b"\t", b",").replace(b"\n", b","))
+        parts = exactly(b"[%b]" % hollow[:-1].replace(b"\t", b",").replace(b"\n", b","))
         _require(len(parts) == count * (1 + is_keyed))
         keys, vectors = (parts[0::2], parts[1::2]) if is_keyed else (None, parts)
         holders = vectors if self._field else []
@@ -133,15 +173,36 @@ def _as_names(keys: list[Any]) -> list[Any]:
     return keys if set(map(type, keys)) == {str} else list(map(as_name, keys))
 
 
-def _parsed_or_none(line: bytes) -> tuple[Any, Any] | None:
-    try:
-        return parsed_record(line)
-    except (RecordError, UnicodeDecodeError):
-        return None
+def first_values(lines: Sequence[bytes]) -> list[Any]:
+    values = []
+    for line in lines:
+        with suppress(RecordError, UnicodeDecodeError):
+            values.append(parsed_record(line)[1])
+    return values
+
+
+def are_flat(values: Sequence[Any], options: ReadOptions) -> bool:
+    """Whether these are objects whose numbers are fields, as in the rows of a table."""
+    holder = _typical(list(filter(_is_holder, values)))
+    if not holder or options.vector_field:
+        return False
+    vectors, known = _vector_fields(holder), options.known_columns
+    if options.columns or (known and set(known) <= set(holder)):
+        return True
+    return not vectors and holder.keys().isdisjoint(USUAL_VECTORS)
 
 
 def _is_holder(value: Any) -> bool:
-    return isinstance(value, dict) and "indices" not in value
+    return isinstance(value, dict) and "indices" not in value and not is_spark_dense(value)
+
+
+def _id_field(holder: dict[str, Any]) -> str:
+    keys = (
+        field
+        for field, value in holder.items()
+        if type(value) in (str, int) and purpose_of(Column(field, False)) is Purpose.KEY
+    )
+    return next((field for field in ("id", "name") if field in holder), next(keys, "name"))
 
 
 def _typical(holders: list[dict[str, Any]]) -> dict[str, Any]:
@@ -161,15 +222,8 @@ def _is_texts(value: Any) -> bool:
 
 
 def _vector_field(holder: dict[str, Any], options: ReadOptions) -> str:
-    vectors = _vector_fields(holder)
-    usual = [field for field in _USUAL_FIELDS if field in (vectors or holder)]
-    if chosen := options.vector_field or (usual[0] if usual else None):
-        if chosen in holder:
-            return chosen
+    usual = [field for field in USUAL_VECTORS if field in holder]
+    chosen = options.vector_field or chosen_vector(_vector_fields(holder) or usual or ["vector"])
+    if chosen not in holder:
         raise DataError(f"the records have no field {chosen!r}; they have {listed(list(holder))}")
-    if len(vectors) == 1:
-        return vectors[0]
-    if vectors:
-        raise DataError(f"{listed(vectors)} all hold vectors; choose one with --vector-field")
-    cure = "; `mr-canopy vectorize` turns text into vectors" if options.text_field in holder else ""
-    raise DataError(f"none of the fields ({listed(list(holder))}) holds a vector{cure}")
+    return chosen

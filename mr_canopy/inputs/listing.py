@@ -16,11 +16,12 @@ from mr_canopy.errors import UsageError
 from mr_canopy.formats.compression import suffix_for
 from mr_canopy.formats.splits import InputFile
 from mr_canopy.formats.tables.columns import listed
+from mr_canopy.inputs import lake
 from mr_canopy.results.parts import PART_NAME, VECTORS, kind_of, recognised
 from mr_canopy.results.store import Store
 from mr_canopy.storage import Entry, Storage, is_remote, join
 from mr_canopy.storage.hadoop import escaped
-from mr_canopy.storage.interface import CALLS_AT_ONCE, normalised
+from mr_canopy.storage.interface import CALLS_AT_ONCE, normalised, visible
 
 _GLOB_MARK = re.compile(r"[*?\[{]")
 # What compressors and editors add to a file's name, and what file managers add to its stem.
@@ -46,6 +47,7 @@ class _Match(NamedTuple):
     root: str  # a Hadoop glob for exactly these entries, if there is one
     folder: str  # which their names start from
     entries: list[Entry]
+    skipped: Sequence[str] = ()
 
 
 def list_input(
@@ -65,12 +67,23 @@ def list_input(
             continue
         storage = store.storages(path)
         for match in listed_at[path]:
-            root, folder, entries = _without_results(storage, match, documents, listing)
+            if match.skipped:
+                names = listed(match.skipped)
+                listing.notices.append(
+                    f"Skipped, since their names start with _ or a dot: {names}."
+                )
+            root, folder, entries, _ = _without_results(storage, match, documents, listing)
             listing.roots.append(root)
             listing.files += (_described(entry, folder) for entry in entries)
     found = len(listing.files)
     listing.files = sorted(_each_once(listing), key=lambda file: os.fsencode(file.path))
     _refuse_copies(listing.files)
+    if len(listing.files) > 1:
+        _refuse_parts_of_tables(store, listing, set(stored))
+    if len({file.name for file in listing.files}) < len(listing.files):
+        listing.files = _named_apart(listing.files)
+    if keys := list(dict.fromkeys(key for file in listing.files for key in file.partition)):
+        listing.notices += [f"The folders' names give labels: {listed(keys)}."] * (not documents)
     if len(listing.files) != found or not all(listing.roots):
         listing.roots = []
     store.spare([*listing.beside, *(file.path for file in listing.files)])
@@ -79,9 +92,14 @@ def list_input(
 
 def _matches(store: Store, path: str) -> list[_Match]:
     """A path is literal if it exists, else a glob, else (as in Hadoop) a list with commas."""
-    entries = store.files(path)
+    entries = store.entries(path)
     if entries is not None:
-        return [_Match(escaped(path), path, entries)]
+        lake.refuse_tables([entry.path for entry in entries])
+        return [
+            _Match(
+                escaped(path), path, visible(entries, path) or [], lake.skipped_in(path, entries)
+            )
+        ]
     if _GLOB_MARK.search(path) and (entries := store.storages(path).glob(path)):
         return [_Match(path, _GLOB_MARK.split(path)[0].rpartition("/")[0], entries)]
     if "," in path:
@@ -119,6 +137,28 @@ def _results_in(storage: Storage, match: _Match) -> dict[str, list[Entry]]:
                 candidates[place].append(entry)
     ours = {part.path for part in recognised(storage, candidates) if part.own}
     return {place.path: files for place, files in candidates.items() if place.path in ours}
+
+
+def _refuse_parts_of_tables(store: Store, listing: Listing, given: set[str]) -> None:
+    folders = {path if is_remote(path) else os.path.abspath(path) for path in given}
+    by_storage = defaultdict(list)
+    for file in listing.files:
+        by_storage[store.storages(file.path)].append(file.path)
+    for storage, paths in by_storage.items():
+        lake.refuse_parts_of_tables(storage, paths, folders)
+
+
+def _named_apart(files: list[InputFile]) -> list[InputFile]:
+    """Files from several folders go by their paths from the folder that holds them all."""
+    paths = [file.path.split("/") for file in files]
+    steps = enumerate(zip(*paths, strict=False))
+    shared = next((at for at, parts in steps if len(set(parts)) > 1), 0)
+    names = (_as_text("/".join(["", *parts[shared:]])) for parts in paths)
+    return [file._replace(name=name) for file, name in zip(files, names, strict=True)]
+
+
+def _as_text(path: str) -> str:
+    return os.fsencode(path).decode(errors="replace")
 
 
 def _each_once(listing: Listing) -> list[InputFile]:
@@ -166,9 +206,7 @@ def _described(entry: Entry, folder: str) -> InputFile:
     place = entry.path
     if not is_remote(place):
         place = os.path.join(os.getcwd(), place.removeprefix("./"))
-    return InputFile(
-        place, entry.size, entry.path, "/" + os.fsencode(name).decode(errors="replace")
-    )
+    return InputFile(place, entry.size, entry.path, "/" + _as_text(name))
 
 
 def _is_pipe(path: str) -> bool:

@@ -63,9 +63,14 @@ class Reader:
 
     def map_split(self, split: Split, work: Callable[[Block], Result]) -> Iterator[Result]:
         layout, records = self.layout, 0
+        partition = {} if layout.options.documents else split.file.partition
 
         def decode_and_work(chunk: Any) -> tuple[Block, list[Result]]:
             block = layout.decode(chunk)
+            if layout.means is not None:
+                block.fill(layout.means)
+            for key, value in partition.items():
+                block.labels.setdefault(key, [value] * len(block))
             is_wanted = len(block) and (layout.options.skip_bad_records or not block.faults)
             return block, [work(block)] if is_wanted else []
 

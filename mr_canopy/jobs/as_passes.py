@@ -32,6 +32,6 @@ class FindCanopies(Pass[Merged | None]):
 class ClusterPoints(CountMembers):
     def summarise(self, task: Task) -> Members:
         job = ClusterPointsJob.within(task, self.assigner)
-        job.census = census = Census(self.assigner.centers)
+        job.census = census = Census(self.assigner)
         job.map_splits()
         return census.total()

@@ -49,7 +49,8 @@ class BlockJob(PlannedJob, Generic[Settings]):
         """Refuse input that the settings do not fit."""
 
     def read_options(self) -> ReadOptions:
-        return ReadOptions(**flags.read_arguments(self.options))
+        measure: Measure = vars(self.settings)["measure"]
+        return ReadOptions(**flags.read_arguments(self.options), wants_places=measure.is_on_earth)
 
     def measure_from_flags(self, store: Store, stored: Measure | None = None) -> Measure:
         parameters = {name: getattr(self.options, name) for name in PARAMETERS}
@@ -141,6 +142,10 @@ class BlockJob(PlannedJob, Generic[Settings]):
                 raise DataError(
                     "a lone mapper cannot know the size of libsvm vectors; pass --dimensions"
                 )
+            if layout and layout.options.missing == "mean":
+                layout.means = layout.options.known_means
+                if layout.means is None:
+                    raise DataError("a lone mapper cannot know the means for --missing mean")
             if layout is None:  # an empty split is no error; only an empty input is
                 yield self.task
                 return

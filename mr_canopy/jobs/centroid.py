@@ -71,7 +71,7 @@ class CentroidJob(BlockJob[CanopySettings]):
         return CanopySettings.checked(self.measure_from_flags(store), *thresholds, *limits)
 
     def check_layout(self, layout: Layout) -> None:
-        self.settings.measure.check_dimensions(layout.dimensions)
+        self.settings.measure.check_points(layout.no_points())
 
 
 if __name__ == "__main__":

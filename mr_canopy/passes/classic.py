@@ -53,7 +53,7 @@ class Round(Pass[Outcome]):
         raise NotImplementedError
 
     def summarise(self, task: Task) -> Outcome:
-        members = Moments(self.seeds[:0])
+        members = Moments(self.seeds[:0], self.settings.measure)
 
         def survivors() -> Iterator[Points]:
             for left, summed, unmeasurable in task.input.map(self._sift):
@@ -66,7 +66,7 @@ class Round(Pass[Outcome]):
         return Outcome(self.first_of(survivors(), sampler), members.as_batch())
 
     def merge(self, summaries: Iterator[Outcome]) -> Outcome:
-        members, seeds = Moments(self.seeds[:0]), self.settings.no_seeds()
+        members, seeds = Moments(self.seeds[:0], self.settings.measure), self.settings.no_seeds()
 
         def sent() -> Iterator[Any]:
             for summary in summaries:
@@ -84,8 +84,9 @@ class Round(Pass[Outcome]):
         covered = np.zeros(points.shape[0], dtype=bool)
         if self._search:
             found = classic.memberships(self._search, self.settings.thresholds, points, covered)
+            summands = self.settings.measure.summands(points)
             for rows, canopies, _ in found:
-                summed += batches(points, rows, canopies)
+                summed += batches(summands, rows, canopies)
         return take(points, np.flatnonzero(~covered)), summed, len(block) - len(covered)
 
     @cached_property

@@ -23,7 +23,7 @@ class Members(NamedTuple):
     def of(cls, assigner: Assigner, points: Points, nearest: Nearest) -> "Members":
         placed = np.flatnonzero(nearest.positions != NO_CLUSTER)
         return cls(
-            batches(points, placed, nearest.positions[placed]),
+            batches(assigner.measure.summands(points), placed, nearest.positions[placed]),
             float(np.sum(assigner.measure.length(nearest.distances[placed]) ** 2)),
             points.shape[0] - len(placed),
             int(nearest.rejected.sum()),
@@ -33,8 +33,10 @@ class Members(NamedTuple):
 class Census:
     """A running total of `Members`."""
 
-    def __init__(self, model: Points, parts: Iterable[Members] = ()) -> None:
-        self.moments, self.cost, self.zero_vectors, self.rejected = Moments(model), 0.0, 0, 0
+    def __init__(self, assigner: Assigner, parts: Iterable[Members] = ()) -> None:
+        """The assigner's centres must be dense or sparse as the points are."""
+        self.moments = Moments(assigner.centers, assigner.measure)
+        self.cost, self.zero_vectors, self.rejected = 0.0, 0, 0
         for members in parts:
             self.add(members)
 
@@ -55,7 +57,7 @@ class CountMembers(Pass[Members]):
     title: str = "Assigning points"
 
     def summarise(self, task: Task) -> Members:
-        census = Census(self.assigner.centers)
+        census = Census(self.assigner)
         for points, members in task.input.map(self._members):
             census.add(members)
             if task.keep:
@@ -63,7 +65,7 @@ class CountMembers(Pass[Members]):
         return census.total()
 
     def merge(self, summaries: Iterator[Members]) -> Members:
-        return Census(self.assigner.centers, summaries).total()
+        return Census(self.assigner, summaries).total()
 
     def _members(self, block: Block) -> tuple[Points, Members]:
         points = block.points

@@ -20,7 +20,7 @@ from mr_canopy.core.points import (
 from mr_canopy.core.tfidf import Weighting
 from mr_canopy.core.tokens import TermCounter
 from mr_canopy.formats.block import Block
-from mr_canopy.formats.documents import TEXT
+from mr_canopy.formats.documents import texts_of
 from mr_canopy.formats.results.records import vector_records
 from mr_canopy.passes.task import Pass, Task
 
@@ -41,15 +41,16 @@ class Dictionary:
 class CountTerms(Pass[Dictionary]):
     stop_words: frozenset[str]
     min_support: int
+    char_ngrams: int | None = None
 
     title, reducers = "Counting terms", 1
 
     def summarise(self, task: Task) -> Dictionary:
-        counter, support = TermCounter(self.stop_words), self.min_support
+        counter, support = TermCounter(self.stop_words, None, self.char_ngrams), self.min_support
         totals = frequencies = np.zeros(0, dtype=np.int64)
         documents, doubtful = 0, []
         for block in _in_batches(task.input.blocks()):
-            counts = counter.count(block.labels[TEXT])
+            counts = counter.count(texts_of(block))
             if task.keep:
                 used, columns = distinct(counts.indices)
                 own = from_rows(counts.data, columns, counts.indptr, max(len(used), 1))
@@ -99,12 +100,14 @@ class WeighTerms(Pass[None]):
     terms: list[str]
     factors: np.ndarray
     weighting: Weighting
+    stop_words: frozenset[str]
+    char_ngrams: int | None
 
     title = "Weighing terms"
     is_one_file = True  # since canopies depend on the files of their input
 
     def summarise(self, task: Task) -> None:
-        counter = TermCounter(vocabulary=self.terms)
+        counter = TermCounter(self.stop_words, self.terms, self.char_ngrams)
         for block in _in_batches(task.input.blocks()):
             vectors = self.weighting.weigh(_counts(block, counter), self.factors)
             task.input.count(EMPTY_DOCUMENTS, int((np.diff(vectors.indptr) == 0).sum()))
@@ -117,7 +120,7 @@ class WeighTerms(Pass[None]):
 def _counts(block: Block, counter: TermCounter) -> Sparse:
     """Of the dictionary's terms, in a block of texts or in one that the first pass has counted."""
     if block.terms is None:
-        return counter.count(block.labels[TEXT])
+        return counter.count(texts_of(block))
     own = to_sparse(block.points)
     columns = np.fromiter(map(counter.numbers.get, block.terms, repeat(-1)), np.int32)[own.indices]
     counts = kept_entries(own, columns >= 0, own.data, columns, len(counter.terms))

@@ -46,13 +46,17 @@ class Store:
 
     def files(self, path: str) -> list[Entry] | None:
         """The file at `path`, or the visible ones below it, or None if nothing is there."""
+        return visible(self.entries(path), path)
+
+    def entries(self, path: str) -> list[Entry] | None:
+        """As `files`, with the hidden ones."""
         storage = self.storages(path)
         if is_remote(path) and not PART_NAME.search(path):  # the listing will show any journal
             entries = storage.files(path)
             if join(path, WORK, JOURNAL) not in (entry.path for entry in entries or ()):
-                return visible(entries, path)
+                return entries
         self.locate(path)
-        return storage.visible_files(path)
+        return storage.files(path)
 
     def spare(self, paths: Iterable[str]) -> None:
         self._spared += paths

@@ -23,7 +23,8 @@ class LocalStorage(Storage):
     def glob(self, pattern: str) -> list[Entry]:
         matches = glob.glob(pattern, recursive=True)
         visible = (match for match in matches if not is_hidden(os.path.basename(match)))
-        return [entry for match in visible for entry in _walk(match, ())]
+        entries = (entry for match in visible for entry in _walk(match, ()))
+        return [entry for entry in entries if not is_hidden(entry.name)]
 
     def children(self, folders: Sequence[str]) -> list[Entry]:
         paths = (
@@ -123,5 +124,7 @@ def _walk(path: str, ancestors: tuple[int, ...]) -> Iterator[Entry]:
         yield Entry(path, status.st_size)
     elif status.st_ino not in ancestors:  # a link may lead back up
         for name in os.listdir(path):
-            if not is_hidden(name):
+            if is_hidden(name):  # it may be large, or another run's and vanish, so stay out
+                yield Entry(os.path.join(path, name), 0, "other")
+            else:
                 yield from _walk(os.path.join(path, name), (*ancestors, status.st_ino))

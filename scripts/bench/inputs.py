@@ -6,6 +6,16 @@ import numpy as np
 import orjson
 import pyarrow as pa
 import pyarrow.parquet as pq
+from pyarrow import orc
+
+_SPARK_VECTOR = pa.struct(
+    {
+        "type": pa.int8(),
+        "size": pa.int32(),
+        "indices": pa.list_(pa.int32()),
+        "values": pa.list_(pa.float64()),
+    }
+)
 
 
 def load(path: Path) -> tuple[list[str], list]:
@@ -40,6 +50,7 @@ def dense_formats(source: Path, folder: Path) -> dict[str, Path]:
     names, vectors = load(source)
     rows = [orjson.dumps(vector)[1:-1].decode() for vector in vectors]
     columns = [f"x{at}" for at in range(len(vectors[0]))]
+    named = list(zip(names, rows, strict=True))
     table = (
         "id,"
         + ",".join(columns)
@@ -60,14 +71,32 @@ def dense_formats(source: Path, folder: Path) -> dict[str, Path]:
             f'{{"id": "{name}", "vector": [{row}]}}\n'
             for name, row in zip(names, rows, strict=True)
         ),
+        "Hive text": "".join(f"{name},{row}\n" for name, row in named).replace(",", "\x01"),
+        "CSV with a vector in a cell": "id,embedding\n"
+        + "".join(f'{name},"[{row}]"\n' for name, row in named),
+        "Spark's JSON vectors": "".join(
+            f'{{"id":"{name}","features":{{"type":1,"values":[{row}]}}}}\n' for name, row in named
+        ),
+        "flat JSON": "".join(
+            orjson.dumps({"id": name, **dict(zip(columns, vector, strict=True))}).decode() + "\n"
+            for name, vector in zip(names, vectors, strict=True)
+        ),
     }
     files = _written(texts, folder / "dense")
     matrix = np.array(vectors)
     np.save(files.setdefault(".npy", folder / "points.npy"), matrix)
+    arrow = pa.table({"id": names, **dict(zip(columns, matrix.T, strict=True))})
+    pq.write_table(arrow, files.setdefault("Parquet", folder / "points.parquet"))
+    orc.write_table(arrow, files.setdefault("ORC", folder / "points.orc"))
+    features = [{"type": 1, "size": None, "indices": None, "values": row} for row in vectors]
     pq.write_table(
-        pa.table({"id": names, **dict(zip(columns, matrix.T, strict=True))}),
-        files.setdefault("Parquet", folder / "points.parquet"),
+        pa.table({"id": names, "features": pa.array(features, _SPARK_VECTOR)}),
+        files.setdefault("Spark's Parquet vectors", folder / "vectors.parquet"),
     )
+    for suffix, codec in ((".zst", "zstd"), (".lz4", "lz4")):
+        path = files[f"JSON in {suffix}"] = folder / f"points{suffix}"
+        with pa.CompressedOutputStream(path, codec) as file:
+            file.write(source.read_bytes())
     return files
 
 
@@ -83,6 +112,21 @@ def sparse_formats(source: Path, folder: Path) -> dict[str, Path]:
         + "".join("{" + ",".join(f"{at} {value}" for at, value in row) + "}\n" for row in entries),
     }
     return _written(texts, folder / "sparse")
+
+
+def places(folder: Path, count: int, seed: int) -> tuple[Path, Path]:
+    """Towns all over the Earth, as latitude and longitude, and the same as km in space."""
+    rng = np.random.default_rng(seed)
+    space = rng.normal(size=(2_000, 3))
+    space = (space / np.linalg.norm(space, axis=1)[:, None])[rng.integers(2_000, size=count)]
+    space += rng.normal(scale=0.001, size=space.shape)
+    x, y, z = (space / np.linalg.norm(space, axis=1)[:, None]).T
+    angles = np.degrees(np.column_stack([np.arcsin(z), np.arctan2(y, x)])).round(5)
+    names, in_km = [f"p{at}" for at in range(count)], (6371 * np.column_stack([x, y, z])).round(3)
+    return (
+        write_json(folder / "angles", names, angles.tolist()),
+        write_json(folder / "space", names, in_km.tolist()),
+    )
 
 
 def documents(path: Path, count: int, seed: int) -> Path:

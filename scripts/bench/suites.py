@@ -136,6 +136,24 @@ def formats(bench: Bench) -> Table:
             yield [name, form, ours, _ratio(ours, usual)]
 
 
+def measures(bench: Bench) -> Table:
+    yield ["case", "mr-canopy", "plain Euclidean", "times as long"]
+    angles, space = inputs.places(bench.folder, round(1_000_000 * bench.scale), bench.seed)
+    flags = ["-t1", 60, "-t2", 50, "-cl"]
+    plain = bench.product("canopy", space, "-dm", "euclidean", *flags)
+    ours = bench.product("canopy", angles, "-dm", "haversine", *flags)
+    yield ["`-dm haversine`, beside three dimensions", ours, plain, _ratio(ours, plain)]
+
+    source, flags = bench.workload("blobs")
+    plain = bench.product("canopy", source, *flags, "-cl")
+    ours = bench.product("canopy", source, *flags, "-cl", "--missing", "mean")
+    yield ["`--missing mean`", ours, plain, _ratio(ours, plain)]
+    spread = np.std(inputs.load(source)[1], axis=0).mean()
+    scaled = ["-t1", float(flags[3]) / spread, "-t2", float(flags[5]) / spread]
+    ours = bench.product("canopy", source, *scaled, "-cl", "--scale", "standard")
+    yield ["`--scale standard`", ours, plain, _ratio(ours, plain)]
+
+
 def commands(bench: Bench) -> Table:
     yield ["case", "mr-canopy", "beside", "which takes", "ratio of times"]
     source, flags = bench.workload("blobs")
@@ -221,5 +239,5 @@ def _ratio(first: Timing, second: Timing) -> str:
 
 SUITES = {
     suite.__name__: suite
-    for suite in (targets, cliffs, limits, formats, commands, suggest, mahout, hadoop)
+    for suite in (targets, cliffs, limits, formats, measures, commands, suggest, mahout, hadoop)
 }

@@ -1,10 +1,13 @@
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 
 from tests.cluster.helpers import assert_same_result, fetched, hadoop
 from tests.conformance import check_classic_case, check_mahout_case
 from tests.docs import check_subclasses
-from tests.helpers import blobs, write_points
+from tests.helpers import blobs, points_in, write_points
 
 pytestmark = pytest.mark.cluster
 SPARK = "-r spark -Dspark.ui.enabled=false -- --spark-master local[2]"
@@ -63,3 +66,38 @@ def test_on_yarn_with_the_nodes_own_python_and_binary_input(cli, tmp_path, hdfs)
         in cli(flags, f"-i {hdfs}/points.npy -o {hdfs}/out", here, on_yarn).err
     )
     assert_same_result(fetched(f"{hdfs}/out"), "expected")
+
+
+WRITE_WITH_SPARK = """
+import os
+import numpy as np
+from pyspark.ml.feature import VectorAssembler
+from pyspark.sql import SparkSession
+
+spark = SparkSession.builder.master("local[1]").config("spark.ui.enabled", False).getOrCreate()
+points, names = np.load("points.npy").tolist(), list("abcdef")
+rows = [(1000 + 7 * at, at % 3, 'say "hi", ok', *point) for at, point in enumerate(points)]
+table = spark.createDataFrame(rows, ["user_id", "label", "note", *names])
+vectors = VectorAssembler(inputCols=names, outputCol="features").transform(table).drop(*names)
+here = "file://" + os.getcwd()
+for kind in ("parquet", "json", "orc", "csv"):
+    table.write.option("header", True).save(f"{here}/table-{kind}", kind)
+    if kind != "csv":
+        vectors.write.save(f"{here}/vectors-{kind}", kind)
+"""
+
+
+def test_what_spark_writes_gives_the_clusters_of_the_plain_file(cli, tmp_path):
+    points = blobs(4, 50, 6)
+    points[::3, 1:] = 0  # which Spark spells as sparse
+    np.save(tmp_path / "points.npy", points)
+    subprocess.run([sys.executable, "-c", WRITE_WITH_SPARK], check=True)
+    flags = "canopy -dm euclidean -t2 9 -cl -ow -o out -i"
+    cli(flags, "points.npy")
+    expected = [key for key, _ in points_in("out")]
+    folders = [*tmp_path.glob("table-*"), *tmp_path.glob("vectors-*")]
+    assert len(folders) == 7
+    for folder in folders:
+        cli(flags, folder)
+        assert [key for key, _ in points_in("out")] == expected, folder
+        assert points_in("out")[1][1]["name"] == "1007"

@@ -1,10 +1,14 @@
+import csv
 import json
 import math
 from collections import Counter
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
+from pyarrow import orc
 
 from mr_canopy.core.stop_words import STOP_WORDS
 from mr_canopy.core.tokens import tokens
@@ -187,3 +191,45 @@ def test_every_kind_of_drop_is_counted(cli, tmp_path, split_size):
         "3 stop word(s), 1 word(s) of more than 255 characters, 1 term(s) seen fewer than 2 times, "
         "1 term(s) outside the frequency limits"
     ) in cli(f"seq2sparse -i texts -o out --split-size {split_size}").out
+
+
+FIRMS = [
+    ("a", 'Acme; "the" Tools, Ltd', "Leeds"),
+    ("b", "#1 Bakery\nand Cafe", "York"),
+    ("c", "", "Hull"),
+]
+
+
+@pytest.mark.parametrize("name", ["in.csv", "in.tsv", "in.parquet", "in.orc", "in.json"])
+def test_text_comes_from_a_tables_columns(cli, tmp_path, name):
+    rows = [dict(zip(("firm_id", "title", "town"), firm, strict=True)) for firm in FIRMS]
+    flags = "--id-column firm_id" * (name == "in.json")
+    if name == "in.json":
+        (tmp_path / name).write_text("".join(json.dumps(row) + "\n" for row in rows))
+    elif name.endswith("sv"):
+        with (tmp_path / name).open("w") as file:
+            csv.writer(file, "excel" if "csv" in name else "excel-tab").writerows([rows[0], *FIRMS])
+    else:
+        (orc if "orc" in name else pq).write_table(pa.Table.from_pylist(rows), tmp_path / name)
+    assert "--text-" in cli("vectorize -o out -i", name, fails=True).err
+    cli("vectorize -o out --text-column title,town -i", name, flags)
+    found = [(key, len(vector["indices"])) for key, vector in records("out/tfidf-vectors")]
+    assert found == [("a", 4), ("b", 4), ("c", 1)]
+
+
+@pytest.mark.parametrize("header", ["", "class,review\n"])
+def test_the_only_column_of_text_is_chosen_and_no_row_is_taken_for_a_header(cli, tmp_path, header):
+    (tmp_path / "in.csv").write_text(header + "1,fine red wine\n0,sour red wine\n1,fine ale\n")
+    assert "The text is the column" in cli("vectorize -q -o out -i in.csv").err
+    assert len(records("out/tfidf-vectors")) == 3
+
+
+def test_character_ngrams_bring_misspellings_together(cli, tmp_path):
+    (tmp_path / "in.csv").write_text("name\nThe Johnson\nJonson\nQi\n")
+    cli("vectorize -o out --char-ngrams 3 -wt tf -i in.csv")
+    terms = [
+        json.loads(line.split("\t")[0]) for line in Path("out/dictionary").read_text().splitlines()
+    ]
+    found = [{terms[at] for at in vector["indices"]} for _, vector in records("out/tfidf-vectors")]
+    assert found[0] & found[1] == {" jo", "nso", "son", "on "}
+    assert found[2] == {" qi", "qi "}

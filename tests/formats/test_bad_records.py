@@ -144,7 +144,7 @@ BAD_LINES = {
     },
     (ARFF, "1,2,a"): {
         "1,?,a": "column 'y'",
-        "1,,a": "column 'y' is empty",
+        "1,,a": "column 'y' is missing",
         "1,2,c": "not a declared value",
         "1,2,a,{-1}": "weight",
         "@1,2,a": "not a number",

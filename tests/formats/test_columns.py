@@ -73,7 +73,7 @@ def test_a_first_file_with_only_a_header_does_not_decide_the_kinds_of_column(cli
 
 def test_density_reads_missing_values_and_row_weights():
     header = "@relation r\n@attribute x real\n@attribute k {a,b}\n@data\n"
-    found = read(header + "?,b,{2.5}\n{0 3}\n", allows_missing=True, allows_categories=True)
+    found = read(header + "?,b,{2.5}\n{0 3}\n", models_missing=True, allows_categories=True)
     assert found == ([[None], [3]], [None, None], {"k": ["b", "a"]}, [2.5, 1], [])
 
 

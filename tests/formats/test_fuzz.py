@@ -7,7 +7,9 @@ from contextlib import suppress
 from io import BytesIO
 
 import numpy as np
+import pyarrow as pa
 import pytest
+from pyarrow import orc
 
 from mr_canopy.errors import CanopyError
 from mr_canopy.formats import numbers
@@ -20,15 +22,31 @@ from mr_canopy.formats.results.manifest import Manifest
 from tests.formats.iris import SPELLINGS, npy, parquet
 from tests.formats.reading import as_lists, block_of, layout_of, read
 from tests.formats.test_seqfiles import CLUSTERED, CLUSTERS, FIXTURES, fixture
+from tests.helpers import CASES as FILES
 
 CASES = int(os.environ.get("FUZZ_CASES", 100))
 PIECES = [
     *(bytes([byte]) for byte in b",;:\t\n\r \"'\\[]{}.-+e019?%#@|x\0\x0b\x1c\x1f\x7f\x80\xff"),
-    *(b'""', b"1e300", b"1e999", b"NaN", b"null", b"true", b".0", b"9" * 25, b"\xff" * 4),
+    *(
+        b'\\"',
+        b"\x01",
+        b"Total",
+        b"\n# ",
+        b'""',
+        b"1e300",
+        b"1e999",
+        b"NaN",
+        b"null",
+        b"true",
+        b".0",
+        b"9" * 25,
+        b"\xff" * 4,
+    ),
     *(text.encode() for text in "\ufeff\xa0é"),
 ]
 ARFF = "@relation r\n@attribute x real\n@attribute y real\n@attribute k {}\n@data\n"
 SPARSE = '{"size":9,"indices":[0,4],"values":[1.5,-2]}'
+SPARK_SPARSE = '{"type":0,"size":2,"indices":[1],"values":[1.5]}'
 
 # The lines above the records, the records, and the options.
 TEXTS = {
@@ -38,10 +56,17 @@ TEXTS = {
     "json objects": ("", '{"id":"a","vector":[1,2],"n":3}\n{"id":5,"vector":[3,4]}\n', {}),
     "json sparse objects": ("", f'{{"id":"a","vector":{SPARSE}}}\n', {}),
     "documents": ("", '{"id":"a","text":"b c"}\n{"id":2,"text":""}\n', {"documents": True}),
+    "json rows": ("", '{"id":"a","x":1.5,"y":2,"k":"u"}\n{"id":7,"x":3,"y":4,"k":true}\n', {}),
+    "spark dense": ("", '{"id":1,"v":{"type":1,"values":[1.5,2]}}\n', {}),
+    "spark mixed": ("", f'{{"v":{SPARK_SPARSE}}}\n{{"v":{{"type":1,"values":[1,2]}}}}\n', {}),
+    "vector cells": ("id,v\n", 'a,"[1.5, 2]"\nb,"[3,4]"\n', {}),
+    "hive": ("", "u\x011.5\x01\\N\nv\x013\x014\n", {"models_missing": True}),
+    "years": ("# note\nid,2020,2021\n", "a,1.5,2\nb,3,4\n", {}),
+    "table of texts": ("id,text\n", 'a,"b, c"\n2,d e\n', {"documents": True, "format": "csv"}),
     "commas": ("Title\nid,x,y,k\n", "a,1.5,2,u\nb,3,-4,v w\n", {}),
     "quotes": ("id,x,k\n", '"a",1.5,"u,""v"""\nb,"3","w\nx"\n', {}),
     "semicolons": ("x;y;k\n", "1,5;2;u\n3;4,25;v\n", {}),
-    "tabs": ("", "1\t2\tu\n3\t4\tv\n", {"allows_missing": True}),
+    "tabs": ("", "1\t2\tu\n3\t4\tv\n", {"models_missing": True}),
     "spaces": ("x y k\n", " 1.5  2 u\n3 4 v\n", {}),
     "spaces and quotes": ("id x k\n", '"a" 1.5 "u v"\nb 3 w\n', {}),
     "one column": ("x\n", "1\n2.5\n", {}),
@@ -50,12 +75,21 @@ TEXTS = {
     "arff sparse": (ARFF.format("string"), "{0 1.5, 1 2,2 u}\n{1 4}\n{}\n", {}),
     "libsvm": ("", "1 1:1.5 3:2\n-1 2:4\n0\n", {"dimensions": 9}),
 }
+
+
+def orc_of(columns):
+    orc.write_table(pa.table(columns), file := BytesIO())
+    return file.getvalue()
+
+
 MATRIX = np.arange(12.0).reshape(4, 3)
 BINARIES = {
     "npy": (npy(MATRIX), {}),
     "npy fortran": (npy(MATRIX.T.astype(np.float32)), {}),
     "npy in gzip": (gzip.compress(npy(MATRIX), mtime=0), {"name": "in.gz"}),
     "parquet": (parquet({"id": ["a", "b"], "x": [1.5, 2], "y": [3, 4]}), {}),
+    "spark parquet": (next((FILES / "spark_vectors").iterdir()).read_bytes(), {}),
+    "orc": (orc_of({"id": ["a", "b"], "x": [1.5, 2], "y": [3, 4]}), {}),
     "parquet list": (parquet({"v": list(MATRIX)}, row_group_size=2), {}),
     "parquet in bzip2": (SPELLINGS["parquet in bzip2"].content, {"name": "in.bz2"}),
     "clustered": (CLUSTERED.read_bytes(), {"clustered": True}),
@@ -129,7 +163,7 @@ def assert_sound_or_refused(content, options):
         assert "\n" not in str(error), content
         return
     values = block.points if isinstance(block.points, np.ndarray) else block.points.data
-    assert options.get("allows_missing") or np.isfinite(values).all(), content
+    assert options.get("models_missing") or np.isfinite(values).all(), content
     for column in (block.names, *block.labels.values()):
         assert column is None or len(column) == len(block), content
 
@@ -182,9 +216,15 @@ def test_the_shortcut_agrees_with_reading_row_by_row(kind):
     assert quick.decode_regular(rows.encode()) is not None
     for variant in variants_of(rows.encode(), 3 * CASES):
         chunk = Lines(variant.replace(b"\r", b"\n").removesuffix(b"\n") + b"\n")
-        found, expected = quick.decode(chunk), slow.decode(chunk)
-        assert as_lists(found) == as_lists(expected), chunk.text
-        assert found.records == expected.records, chunk.text
+        assert outcome(quick, chunk) == outcome(slow, chunk), chunk.text
+
+
+def outcome(layout, chunk):
+    try:
+        block = layout.decode(chunk)
+    except CanopyError as error:
+        return str(error)
+    return as_lists(block), block.records
 
 
 @pytest.mark.skipif(not numbers._HAS_SIMDJSON, reason="needs both parsers")

@@ -125,4 +125,4 @@ class EveryPair(TileScreen):
 
 
 def _rounded_up(limit: float | Floats, dtype: np.dtype[Any]) -> Any:
-    return np.minimum(limit * (1 + 1e-6), np.finfo(dtype).max).astype(dtype)
+    return np.minimum(limit * (1 + 1e-6), float(np.finfo(dtype).max)).astype(dtype)

@@ -48,7 +48,7 @@ def read(file: IO[bytes], measure: Measure | None) -> tuple[list[Clusters], Meas
 
 def write(file: IO[bytes], clusters: Clusters, measure: Measure) -> None:
     """Canopies go under their names, and k-means clusters under their positions, as in Mahout."""
-    if isinstance(measure, Custom):
+    if isinstance(measure, Custom) or measure.is_on_earth:
         raise UsageError(f"Mahout's clusters must name a Java class, and {measure} has none")
     java_class = f"{MAHOUT_PACKAGE}.{measure.title}DistanceMeasure"
     keys: Iterator[bytes]

@@ -52,11 +52,16 @@ class Manifest:
             type(value) is not REMEMBERED.get(name) for name, value in stored.items()
         ):
             raise DataError("the stored settings for reading the input are damaged")
+        means = self.settings.get("means")
+        if not (means is None or (type(means) is list and set(map(type, means)) <= {int, float})):
+            raise DataError("the stored means for missing values are damaged")
         remembered = {name: stored[name] for name in stored if name not in given.as_remembered()}
         return replace(
             given,
             known_columns=self.columns,
             known_dimensions=self.dimensions,
+            known_means=means,
+            missing=given.missing or ("mean" if means else None),
             remembered=remembered,
             dimensions=dimensions,
             zero_based=zero_based,
@@ -96,6 +101,8 @@ def reading_settings(layout: Layout) -> dict[str, Any]:
     settings: dict[str, Any] = {}
     if isinstance(layout, Libsvm):
         settings["zeroBased"] = layout.first_index == 0
+    if layout.means is not None:
+        settings["means"] = layout.means
     if flags := layout.options.as_remembered():
         settings["read"] = flags
     return settings

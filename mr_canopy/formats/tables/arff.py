@@ -118,7 +118,7 @@ class Arff(Delimited):
 
     def _default(self, column: int) -> str:
         """What a sparse row means by leaving a column out: 0, or the first declared value."""
-        _, numeric, values = self._columns[column]
+        _, numeric, values, *_ = self._columns[column]
         if values:
             return values[0]
         return "0" if numeric else ""
@@ -132,7 +132,7 @@ class Arff(Delimited):
 
     @cached_property
     def _declared(self) -> dict[str, set[str]]:
-        return {name: {*values, "?"} for name, _, values in self._columns if values}
+        return {name: {*values, "?"} for name, _, values, *_ in self._columns if values}
 
 
 def _without_weight(tokens: list[str]) -> tuple[list[str], float]:

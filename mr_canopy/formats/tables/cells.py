@@ -18,11 +18,14 @@ _EITHER_MARK = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}", re.A)
 class NumberStyle(NamedTuple):
     decimal: str = "."
     certain: bool = False  # only then can the other mark be taken to group thousands
+    groups: bool = False  # only then does it do so alone, as in 1,234
 
     def read(self, cell: str) -> float | None:
         if self.decimal == "." and _PLAIN.fullmatch(cell):
             return float(cell)
         cell = cell.translate(_TYPOGRAPHY).strip()
+        if self.certain and not self.groups and self.decimal not in cell and is_doubtful(cell):
+            return None
         if self.decimal == "," and (self.certain or "," in cell):
             cell = cell.translate(_SWAP_MARKS)
         if (grouped := _GROUPED.fullmatch(cell)) and (self.certain or grouped[1] != ","):
@@ -30,12 +33,16 @@ class NumberStyle(NamedTuple):
         return float(cell) if _PLAIN.fullmatch(cell) else None
 
 
-_POINT, _COMMA = NumberStyle(".", True), NumberStyle(",", True)
+_POINT, _COMMA = NumberStyle(".", True, True), NumberStyle(",", True, True)
 
 
 def is_number(cell: str) -> bool:
     """Whether this is a number in any style."""
     return _POINT.read(cell) is not None or _COMMA.read(cell) is not None
+
+
+def is_doubtful(cell: str) -> bool:
+    return _EITHER_MARK.fullmatch(cell) is not None
 
 
 def is_index(cell: str) -> bool:
@@ -49,15 +56,16 @@ def is_word(cell: str) -> bool:
 def style_of(cells: Iterable[str], delimiter: str) -> NumberStyle:
     """The style of these numbers. `1,234` alone does not show whether its comma is decimal."""
     points = commas = 0
-    doubtful = []
+    doubtful, marks = [], set()
     for cell in cells:
-        if _EITHER_MARK.fullmatch(cell):
+        marks |= {".", ","}.intersection(cell)
+        if is_doubtful(cell):
             doubtful.append(cell)
         elif "." in cell or "," in cell:
             points += _POINT.read(cell) is not None
             commas += _COMMA.read(cell) is not None
     if points or commas:
-        return _COMMA if commas > points else _POINT
+        return NumberStyle("," if commas > points else ".", True, groups=len(marks) == 2)
     with_comma = [cell for cell in doubtful if "," in cell]
     if with_comma and (delimiter != ";" or len(with_comma) < len(doubtful)):
         raise DataError(

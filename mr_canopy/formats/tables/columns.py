@@ -8,12 +8,9 @@ from mr_canopy.errors import DataError
 from mr_canopy.formats.block import excerpt
 from mr_canopy.formats.layout import Layout
 from mr_canopy.formats.options import ReadOptions
+from mr_canopy.formats.tables.purposes import Column, Purpose, places_among, purpose_of
 
-
-class Column(NamedTuple):
-    name: str
-    numeric: bool
-    values: Sequence[str] | None = None  # those that a nominal column declares
+USUAL_VECTORS = ("vector", "embedding", "features", "center")
 
 
 class Roles(NamedTuple):
@@ -24,10 +21,10 @@ class Roles(NamedTuple):
     nominal: list[int]  # the labels that the density model describes
     id: int | None
     notices: list[str]
+    vector: int | None = None  # the one feature, if it holds whole vectors
 
     def apply(self, layout: Layout, columns: Sequence[Column]) -> None:
-        layout.dimensions = len(self.features)
-        layout.columns = [columns[at].name for at in self.features]
+        """With a `vector`, the layout must find the dimensions for itself."""
         layout.label_columns = [columns[at].name for at in self.labels]
         layout.nominal = {columns[at].name: columns[at].values for at in self.nominal}
         if layout.cluster_column:
@@ -35,6 +32,11 @@ class Roles(NamedTuple):
             column = columns[_positions([layout.cluster_column], names)[0]]
             layout.cluster_column, layout.declared_clusters = column.name, column.values or ()
         layout.notices += self.notices
+        if self.vector is not None:
+            return
+        layout.dimensions = len(self.features)
+        layout.columns = [columns[at].name for at in self.features]
+        layout.spreads = [columns[at].profile.spread for at in self.features]
         order = sorted([*self.features, *self.nominal])
         # The table's order, except that features keep theirs among themselves.
         features, nominal = iter(layout.columns), set(self.nominal)
@@ -48,37 +50,62 @@ class Roles(NamedTuple):
             "labels": [at for at in self.labels if at not in self.nominal],
         }
         return "; ".join(
-            f"{role}: {listed([columns[at].name or 'the unnamed first column' for at in group])}"
+            f"{role}: {listed([_shown(columns[at]) for at in group])}"
             for role, group in groups.items()
             if group
         )
 
 
 def choose_roles(columns: Sequence[Column], options: ReadOptions) -> Roles:
-    names = [column.name for column in columns]
-    wanted, notices = _wanted(names, options)
-    id_column = _id_column(names, options)
-    if id_column in wanted and not options.id_column:
-        id_column = None
+    names, purposes = [column.name for column in columns], list(map(purpose_of, columns))
     set_aside = [*options.ignore_columns, *filter(None, [options.cluster_column])]
-    ignored = {*_positions(set_aside, names), id_column}
-    chosen = [at for at in _modelled(columns, wanted, options) if at not in ignored]
+    ignored = set(_positions(set_aside, names))
+    if options.documents:
+        return _roles_of_documents(columns, purposes, ignored, options)
+    vector = _vector_column(columns, ignored, options)
+    wanted, notices = _wanted(names, options) if vector is None else ([vector], [])
+    if options.wants_places:
+        wanted = places_among(columns, wanted or range(len(columns))) or wanted
+    if not any(column.numeric and not why for column, why in zip(columns, purposes, strict=True)):
+        purposes = [None if why is Purpose.COUNTER else why for why in purposes]
+    id_column = _id_column(names, purposes, wanted, options)
+    modelled = _modelled(columns, purposes, wanted, options)
+    chosen = [at for at in modelled if at not in ignored and at != id_column]
     features = [
         at
         for at in chosen
-        if columns[at].numeric and names[at] not in (options.nominal_columns or ())
+        if (columns[at].numeric or columns[at].is_blank or at == vector)
+        and names[at] not in (options.nominal_columns or ())
     ]
     nominal = sorted(set(chosen) - set(features))
     if nominal and not options.allows_categories:
         raise DataError(f"the column {names[nominal[0]]!r} holds text, so it cannot be a feature")
     if not chosen:
         raise DataError(
-            f"there is no column of numbers to cluster among {listed(names)}; "
-            "for raw text, run `mr-canopy vectorize` first"
+            f"there is no column of numbers to cluster among {listed(names)}; choose with "
+            "--columns or, for raw text, run `mr-canopy vectorize` first"
         )
     used = {*features, id_column}
     labels = [at for at, name in enumerate(names) if at not in used and name]
-    return Roles(features, labels, nominal, id_column, notices)
+    unasked = {*labels, id_column} - {*chosen, *ignored, options.id_column and id_column}
+    if not options.columns:
+        other = "a vector is clustered" if vector is not None else "not among those wanted"
+        left = [
+            f"{_shown(columns[at])} "
+            f"({'it names the points' if at == id_column else why.value if why else other})"
+            for at, why in enumerate(purposes)
+            if at in unasked
+        ]
+        notices += [f"Not clustered: {listed(left)}. --columns chooses."] if left else []
+    return Roles(features, labels, nominal, id_column, notices, vector)
+
+
+def chosen_vector(holders: Sequence[str]) -> str:
+    """Of the columns or fields that hold vectors, the one that is meant."""
+    usual = [name for name in USUAL_VECTORS if name in holders]
+    if len(holders) > 1 and not usual:
+        raise DataError(f"{listed(holders)} all hold vectors; choose one with --vector-field")
+    return (usual or holders)[0]
 
 
 def distinct_names(names: Sequence[str]) -> list[str]:
@@ -90,25 +117,86 @@ def distinct_names(names: Sequence[str]) -> list[str]:
     ]
 
 
-def _modelled(columns: Sequence[Column], wanted: list[int], options: ReadOptions) -> list[int]:
+def _vector_column(
+    columns: Sequence[Column], ignored: set[int], options: ReadOptions
+) -> int | None:
+    """A column of vectors wins over columns of numbers, unless those were asked for."""
+    names = [column.name for column in columns]
+    if options.vector_field:
+        at = _positions([options.vector_field], names)[0]
+        if not columns[at].is_vector:
+            raise DataError(f"the column {names[at]!r} holds no vectors; try --columns")
+        return at
+    if options.columns:
+        asked = _positions(options.columns, names)
+        return asked[0] if len(asked) == 1 and columns[asked[0]].is_vector else None
+    if options.known_columns and set(options.known_columns) <= set(names):
+        return None
+    holders = [name for at, name in enumerate(names) if columns[at].is_vector and at not in ignored]
+    return names.index(chosen_vector(holders)) if holders else None
+
+
+def _roles_of_documents(
+    columns: Sequence[Column],
+    purposes: Sequence[Purpose | None],
+    ignored: set[int],
+    options: ReadOptions,
+) -> Roles:
+    """The labels of a document are its text."""
+    names = [column.name for column in columns]
+    texts = _positions(options.text_column or (), names)
+    id_column, notices = _id_column(names, purposes, texts, options), []
+    if not texts:
+        texts = [at for at, why in enumerate(purposes) if why is Purpose.TEXT]
+        texts = [at for at in texts if at != id_column and at not in ignored]
+        texts = [at for at in texts if names[at].casefold() == options.text_field] or texts
+        if len(texts) != 1:
+            raise DataError(
+                f"choose the text with --text-column, among {listed(names)}; "
+                "or pass --format text, to take each file as one document"
+            )
+        notices.append(f"The text is the column {names[texts[0]]!r}. --text-column chooses.")
+    return Roles([], texts, [], id_column, notices)
+
+
+def _modelled(
+    columns: Sequence[Column],
+    purposes: Sequence[Purpose | None],
+    wanted: list[int],
+    options: ReadOptions,
+) -> list[int]:
     """The columns to cluster or to model, before any is set aside."""
     declared = [
         at for at, column in enumerate(columns) if options.allows_categories and column.values
     ]
     if not wanted:
-        return sorted([at for at, column in enumerate(columns) if column.numeric] + declared)
+        return sorted(
+            [at for at, why in enumerate(purposes) if not why and columns[at].name] + declared
+        )
     if options.columns or options.nominal_columns is not None:
         return wanted
     # Clusters name only their numeric columns, but a model takes the declared ones too.
     return list(dict.fromkeys(wanted + declared))
 
 
-def _id_column(names: Sequence[str], options: ReadOptions) -> int | None:
+def _id_column(
+    names: Sequence[str],
+    purposes: Sequence[Purpose | None],
+    wanted: list[int],
+    options: ReadOptions,
+) -> int | None:
     if options.id_column:
         return _positions([options.id_column], names)[0]
-    if "id" in (folded := [name.casefold() for name in names]):
-        return folded.index("id")
-    return 0 if len(names) > 1 and not names[0] else None  # the index that pandas and R write
+    keys = [at for at, name in enumerate(names) if name.casefold() == "id"]
+    named = [at for at, why in enumerate(purposes) if why is Purpose.KEY]
+    keys += sorted(named, key=lambda at: names[at].startswith("__"))  # pandas' own comes last
+    keys += [0] * (len(names) > 1 and not names[0])  # the index that pandas and R write
+    keys += [at for at, why in enumerate(purposes) if why is Purpose.COUNTER]
+    return next((at for at in keys if at not in wanted), None)
+
+
+def _shown(column: Column) -> str:
+    return column.name or "the unnamed first column"
 
 
 def _wanted(names: Sequence[str], options: ReadOptions) -> tuple[list[int], list[str]]:

@@ -5,16 +5,22 @@ from collections.abc import Sequence
 
 from mr_canopy.core.missing import is_missing
 from mr_canopy.core.points import MAX_MAGNITUDE
-from mr_canopy.formats.block import Block, RecordError, excerpt, unusable
-from mr_canopy.formats.layout import LineLayout, Row
-from mr_canopy.formats.options import ReadOptions
-from mr_canopy.formats.tables.cells import NumberStyle, is_number
-from mr_canopy.formats.tables.columns import Column, choose_roles
+from mr_canopy.errors import DataError
+from mr_canopy.formats.block import FILL_MISSING, Block, RecordError, excerpt, unusable
+from mr_canopy.formats.json_values import checked_vector
+from mr_canopy.formats.layout import LineLayout, Lines, Row
+from mr_canopy.formats.options import OF_COLUMNS, ReadOptions
+from mr_canopy.formats.tables.cells import NumberStyle, is_doubtful, is_number
+from mr_canopy.formats.tables.columns import choose_roles
 from mr_canopy.formats.tables.delimiters import Cells
 from mr_canopy.formats.tables.grid import Grid
+from mr_canopy.formats.tables.purposes import Column
+from mr_canopy.formats.tables.vector_cells import required_vector
 
 
 class Delimited(LineLayout):
+    takes = OF_COLUMNS
+
     def __init__(
         self, columns: Sequence[Column], delimiter: str, style: NumberStyle, options: ReadOptions
     ) -> None:
@@ -22,16 +28,37 @@ class Delimited(LineLayout):
         self._columns, self._delimiter, self._style = columns, delimiter, style
         self._roles = choose_roles(columns, options)
         self._roles.apply(self, columns)
+        is_chosen = options.columns or options.known_columns or options.documents
+        self._unseen = [
+            columns[at].name
+            for at in self._roles.labels
+            if columns[at].is_blank
+            and not is_chosen
+            and self._roles.vector is None
+            and columns[at].name not in options.ignore_columns
+        ]
 
     def row_of(self, cells: Cells) -> Row:
         if len(cells) != len(self._columns):
             raise RecordError(f"there are {len(cells)} cells, not {len(self._columns)}")
         roles = self._roles
-        return Row(
-            [self.number(cells[at], at) for at in roles.features],
-            name=None if roles.id is None else cells[roles.id] or None,
-            labels=[cells[at] for at in roles.labels],
-        )
+        name = None if roles.id is None else cells[roles.id] or None
+        labels = [cells[at] for at in roles.labels]
+        if roles.vector is None:
+            return Row([self.number(cells[at], at) for at in roles.features], None, name, labels)
+        vector = required_vector(cells[roles.vector], self._columns[roles.vector].name)
+        checked = checked_vector(vector, self.dimensions, self.options.allows_missing)
+        return Row(*checked, name, labels)
+
+    def decode(self, chunk: Lines) -> Block:
+        block = super().decode(chunk)
+        for name in self._unseen:  # no bad record, since the rows to skip would be the full ones
+            if any(map(is_number, filter(None, block.labels[name]))):
+                raise DataError(
+                    f"the column {name!r} has numbers, but its values are missing in the first "
+                    "rows; drop it with --ignore-columns, or fill it with --missing mean"
+                )
+        return block
 
     def number(self, cell: str, column: int) -> float:
         value = self._style.read(cell)
@@ -40,20 +67,28 @@ class Delimited(LineLayout):
         where = f"in the column {self._columns[column].name!r}"
         if value is not None:
             raise RecordError(f"{where}, {unusable(value)}")
+        if is_doubtful(cell):
+            raise RecordError(
+                f"the mark in {excerpt(cell)} {where} is not the first rows' decimal mark, so it "
+                f"is ambiguous; --decimal {self._style.decimal} would read it as thousands"
+            )
         if not is_missing(cell):
             cure = "; if that is its decimal mark, pass --decimal" if is_number(cell) else ""
             raise RecordError(f"{excerpt(cell)} {where} is not a number{cure}")
         if not self.options.allows_missing:
             spelled = excerpt(cell) if cell else "empty"
-            raise RecordError(
-                f"the value {where} is {spelled}, and only `density` takes missing values"
-            )
+            raise RecordError(f"the value {where} is missing ({spelled}); {FILL_MISSING}")
         return math.nan
 
     def decode_regular(self, text: bytes) -> Block | None:
         grid = Grid.of(text, self._delimiter, len(self._columns))
-        points = grid.numbers(self._roles.features, self._style) if grid else None
-        if grid is None or points is None:
+        if grid is None or (self.sparse and self._roles.vector is not None):
+            return None
+        if self._roles.vector is None:
+            points = grid.numbers(self._roles.features, self._style, self.options.allows_missing)
+        else:
+            points = grid.vectors(self._roles.vector, self.dimensions)
+        if points is None:
             return None
         block = Block(points, records=grid.lines)
         try:

@@ -5,24 +5,31 @@ import io
 import re
 from collections import Counter
 from collections.abc import Sequence
-from itertools import islice
 
 from mr_canopy.formats.tables.cells import is_number
+from mr_canopy.formats.tables.quotes import SPACES, are_rows, literal_cells
 
-SPACES = " "  # as a delimiter, any run of spaces and tabs
-DELIMITER_NAMES = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", SPACES: "spaces"}
+DELIMITER_NAMES = {
+    "\x01": "Ctrl-A",
+    "\t": "tabs",
+    ";": "semicolons",
+    "|": "bars",
+    ",": "commas",
+    SPACES: "spaces",
+}
 _SAMPLE_CELLS = 20_000
+_LIST = re.compile(r"\[[-+\d\s.,eE]*+\]")
 _SPACED_CELL = re.compile(r'"((?:[^"]++|"")*+)"(?![^ \t])|([^ \t]+)')
 
 Cells = list[str]
 
 
 def split_cells(record: str, delimiter: str) -> Cells:
+    if '"' not in record or delimiter == "\x01":
+        return literal_cells(record, delimiter)
     if delimiter == SPACES:
         found = _SPACED_CELL.findall(record)
         return [bare or quoted.replace('""', '"').strip(" ") for quoted, bare in found]
-    if '"' not in record:
-        return [cell.strip(" ") for cell in record.split(delimiter)]
     return next(iter(_csv_rows(record, delimiter, 1)), [])
 
 
@@ -34,8 +41,8 @@ def first_rows(text: str, delimiter: str, most: int) -> list[Cells]:
     """The rows that are not blank among the first `most`, or among fewer if they are wide."""
     affordable = _SAMPLE_CELLS * text.count("\n") // (text.count(delimiter) + 1)
     most = min(most, max(20, affordable))
-    if delimiter == SPACES:
-        rows = [split_cells(line, SPACES) for line in text.split("\n", most)[:most]]
+    if delimiter in (SPACES, "\x01"):
+        rows = [split_cells(line, delimiter) for line in text.split("\n", most)[:most]]
     else:
         rows = _csv_rows(text, delimiter, most)
     return [row for row in rows if not is_blank(row)]
@@ -50,6 +57,11 @@ def usual_width(rows: Sequence[Cells]) -> int:
 
 def recognise_delimiter(text: str) -> str:
     """The one that yields most numbers in rows of even width; on a tie, the rarer in prose."""
+    if "\x01" in text.partition("\n")[0]:
+        return "\x01"
+    lines = _LIST.sub("0", text).split("\n")
+    uncommented = [line for line in lines if not line.startswith("#")]
+    text = "\n".join(uncommented if len(uncommented) > 3 else lines)
     best, most_numbers = None, -1
     for delimiter in DELIMITER_NAMES:
         if delimiter == SPACES or delimiter not in text:
@@ -58,6 +70,18 @@ def recognise_delimiter(text: str) -> str:
         if rows and (numbers := _count_numbers(rows)) > most_numbers:
             best, most_numbers = delimiter, numbers
     return SPACES if best is None or _spaces_beat(best, most_numbers, text) else best
+
+
+def delimiter_of_texts(text: str) -> str:
+    """Texts hold any mark, but only the delimiter cuts most rows alike."""
+
+    def evenness(delimiter: str) -> float:
+        widths = Counter(map(len, first_rows(text, delimiter, 200)))
+        width, count = widths.most_common(1)[0] if widths else (1, 0)
+        return count / widths.total() if width > 1 else 0
+
+    best = max((delimiter for delimiter in DELIMITER_NAMES if delimiter != SPACES), key=evenness)
+    return best if evenness(best) > 0.8 else ","
 
 
 def _spaces_beat(rival: str, rival_numbers: int, text: str) -> bool:
@@ -82,6 +106,15 @@ def _count_numbers(rows: Sequence[Cells]) -> int:
 
 
 def _csv_rows(text: str, delimiter: str, most: int) -> list[Cells]:
-    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
+    lines, start = io.StringIO(text).readlines(), 0
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
     csv.field_size_limit(max(csv.field_size_limit(), len(text)))
-    return [[cell.strip(" ") for cell in row] for row in islice(reader, most)]
+    rows: list[Cells] = []
+    while len(rows) < most and (row := next(reader, None)) is not None:
+        spanned = [line.rstrip("\n") for line in lines[start : reader.line_num]]
+        if len(spanned) > 1 and are_rows(spanned, delimiter, max(len(row), 2)):
+            rows += (literal_cells(line, delimiter) for line in spanned)
+        else:
+            rows.append([cell.strip(" ") for cell in row])
+        start = reader.line_num
+    return rows

@@ -9,9 +9,10 @@ from mr_canopy.core.points import Floats, Ints
 from mr_canopy.formats import numbers
 from mr_canopy.formats.block import all_usable
 from mr_canopy.formats.tables.cells import NumberStyle
-from mr_canopy.formats.tables.delimiters import SPACES
+from mr_canopy.formats.tables.quotes import SPACES
 
 _QUOTE, _NEWLINE, _SPACE = b'"\n '
+_USUAL_MISSING = dict.fromkeys((b"", b"?", b"NA", b"NaN", b"\\N", b"null"), b"nan")
 _CELL_END = 0x1F  # the unit separator, which text does not hold
 
 
@@ -51,14 +52,16 @@ class Grid:
             return None
         return cls(raw, ends, width, lines, quoted)
 
-    def numbers(self, columns: Sequence[int], style: NumberStyle) -> Floats | None:
+    def numbers(
+        self, columns: Sequence[int], style: NumberStyle, allow_missing: bool
+    ) -> Floats | None:
         rows, ordered = len(self._ends), sorted(columns)
         if not columns:
             return np.empty((rows, 0))
         text = self._bytes_of(ordered)
         if b"," in text and style.decimal == ".":
             return None
-        if b"." in text and style == NumberStyle(",", True):
+        if b"." in text and style.decimal == "," and style.certain:
             return None
         if self._quoted:
             if b'""' in text:
@@ -67,11 +70,22 @@ class Grid:
         text = text.replace(b",", b".").replace(bytes([_CELL_END]), b",")
         values = numbers.flat(b"".join([b"[", memoryview(text)[:-1], b"]"]))
         if values is None:
-            values = _leniently(text)
-        if values is None or len(values) != rows * len(columns) or not all_usable(values):
+            values = _leniently(text, allow_missing)
+        if values is None or len(values) != rows * len(columns):
+            return None
+        if not all_usable(np.nan_to_num(values) if allow_missing else values):
             return None
         points = values.reshape(rows, len(columns))
         return points if ordered == columns else points[:, np.searchsorted(ordered, columns)].copy()
+
+    def vectors(self, column: int, dimensions: int) -> Floats | None:
+        """Of a column of JSON arrays."""
+        cut = numbers.cut_arrays(self._bytes_of([column]))
+        if cut is None or len(cut.arrays) != len(self._ends):
+            return None
+        around = b"".join(cut.shells).translate(None, b'" ')
+        is_plain = around == bytes([_CELL_END]) * len(cut.arrays)
+        return numbers.matrix(cut.arrays, dimensions) if is_plain else None
 
     def texts(self, column: int) -> list[str]:
         joined = self._bytes_of([column]).decode()
@@ -91,12 +105,16 @@ class Grid:
         return self._raw[np.repeat(np.tile(wanted[run_ends], rows), lengths)].tobytes()
 
 
-def _leniently(text: bytes) -> Floats | None:
+def _leniently(text: bytes, allow_missing: bool) -> Floats | None:
     """Spellings that JSON lacks, such as `.5`, `+1` and `007`."""
+    cells = text[:-1].split(b",")
+    if allow_missing:
+        cells = list(map(_USUAL_MISSING.get, cells, cells))
+        text = b"".join(cell for cell in cells if cell != b"nan")
     if text.translate(None, b"0123456789+-.eE, "):
         return None
     try:
-        return np.array(text[:-1].split(b","), dtype=float)
+        return np.array(cells, dtype=float)
     except ValueError:
         return None
 

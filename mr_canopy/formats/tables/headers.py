@@ -10,8 +10,9 @@ from collections.abc import Sequence
 from mr_canopy.core.missing import is_missing
 from mr_canopy.errors import DataError
 from mr_canopy.formats.options import ReadOptions
-from mr_canopy.formats.tables.cells import is_number, is_word
+from mr_canopy.formats.tables.cells import is_index, is_number, is_word
 from mr_canopy.formats.tables.delimiters import Cells
+from mr_canopy.formats.tables.vector_cells import looks_like_vector
 
 MOST_TITLE_ROWS = 100
 _YEARS = range(1901, 2100)
@@ -25,7 +26,9 @@ def find_header(rows: list[Cells], numeric: Sequence[bool], options: ReadOptions
     if options.header is False:
         return None
     if options.header or not any(numeric):
-        return next((at for at, row in enumerate(rows) if not is_prose(row, width)), 0)
+        at = next((at for at, row in enumerate(rows) if not is_prose(row, width)), 0)
+        is_sure = options.header or not options.documents
+        return at if is_sure or is_header_of_texts(rows[at], rows[at + 1 :]) else None
     start = next((at for at, row in enumerate(rows) if _is_data(row, numeric)), len(rows))
     above, below = rows[: min(start, MOST_TITLE_ROWS)], rows[start:]
     candidates = [
@@ -56,10 +59,42 @@ def is_prose(row: Cells, width: int) -> bool:
 def is_title(row: Cells, numeric: Sequence[bool]) -> bool:
     """Whether this is a title even with no header below it, since it cannot be a row."""
     if len(row) != len(numeric):
-        is_comment = row[0] == "#" or row[0].startswith("# ")
-        return is_comment or (is_word(row[0]) and not any(map(is_number, row)))
+        # word2vec's files start with the number of their rows and of their dimensions.
+        is_size = len(row) == 2 and is_index(row[0]) and row[1] == str(sum(numeric))
+        return (is_size and not numeric[0]) or (is_word(row[0]) and not any(map(is_number, row)))
     # A spreadsheet pads a title with empty cells, but a name with no values looks the same.
     return len(row) > 1 and numeric[0] and is_word(row[0]) and not any(row[1:])
+
+
+def is_comment(row: Cells, width: int) -> bool:
+    """Whether this starts with #, and cannot be a row with a name such as `#red`."""
+    first = row[0]
+    if not first.startswith("#") or is_missing(first) or _DAMAGED_NUMBER.fullmatch(first):
+        return False
+    if len(row) != width or first.lstrip("#").startswith(" "):
+        return True
+    rest = [cell for cell in row[1:] if not looks_like_vector(cell)]
+    has_numbers = len(rest) < len(row) - 1 or any(map(is_number, rest))
+    return not has_numbers or (not first.strip("#") and any(map(is_word, rest)))
+
+
+def without_comments(rows: list[Cells], width: int) -> list[Cells]:
+    """The last of any at the top may be the header, as numpy writes it."""
+    top = next((at for at, row in enumerate(rows) if not is_comment(row, width)), 0)
+    last = rows[top - 1]
+    is_header = top and len(last) == width and last[0].strip("#") and not any(map(is_number, last))
+    header = [last] if is_header and any(map(is_number, rows[top])) else []
+    return header + [row for row in rows if not is_comment(row, width)]
+
+
+def is_header_of_texts(row: Cells, below: list[Cells]) -> bool:
+    """With no numbers to go by, a header is short, and unlike the cells under it."""
+    return not any(
+        len(cell.split()) > 4
+        or any(other[at : at + 1] == [cell] for other in below if other != row)
+        for at, cell in enumerate(row)
+        if cell
+    )
 
 
 def _count_words(row: Cells) -> int:

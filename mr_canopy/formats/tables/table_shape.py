@@ -1,21 +1,41 @@
 """Recognises a table's delimiter, header and kinds of column from its first rows."""
 
 import math
-import re
 from collections.abc import Sequence
-from itertools import compress, takewhile
+from itertools import compress, filterfalse, islice, takewhile
 from typing import NamedTuple
+
+import numpy as np
 
 from mr_canopy.core.missing import is_missing
 from mr_canopy.formats.options import ReadOptions
 from mr_canopy.formats.tables.cells import NumberStyle, is_number, style_of
-from mr_canopy.formats.tables.columns import Column, distinct_names
-from mr_canopy.formats.tables.delimiters import Cells, first_rows, recognise_delimiter, usual_width
-from mr_canopy.formats.tables.headers import MOST_TITLE_ROWS, find_header, is_title
+from mr_canopy.formats.tables.columns import distinct_names
+from mr_canopy.formats.tables.delimiters import (
+    Cells,
+    delimiter_of_texts,
+    first_rows,
+    recognise_delimiter,
+    usual_width,
+)
+from mr_canopy.formats.tables.headers import (
+    MOST_TITLE_ROWS,
+    find_header,
+    is_title,
+    without_comments,
+)
+from mr_canopy.formats.tables.purposes import Column, Profile
+from mr_canopy.formats.tables.quotes import with_doubled_quotes
+from mr_canopy.formats.tables.vector_cells import looks_like_vector
 
 _SAMPLE_ROWS = 1000
 _PANDAS_INDEX = "Unnamed: 0"  # an index that was read as a column and saved again
-_TOTAL = re.compile(r"(?:grand )?totals?:?|sum:?", re.I)
+TOTALS = frozenset(
+    spelled(word) + colon
+    for word in ("total", "totals", "grand total", "sum")
+    for spelled in (str.lower, str.upper, str.title, str.capitalize)
+    for colon in ("", ":")
+)
 
 
 class TableShape(NamedTuple):
@@ -24,37 +44,55 @@ class TableShape(NamedTuple):
     columns: list[Column]
     header: Cells | None
     titles: list[Cells]  # the rows above the header, or above the data
-    first_row: Cells | None
+    body: list[Cells]  # the first rows, less the totals
     totals: Cells | None  # a last row that sums the others
     multiline: bool
 
 
-def recognise_table(text: str, options: ReadOptions) -> TableShape | None:
+def recognise_table(sample: bytes, options: ReadOptions) -> TableShape | None:
     """None if there are no rows, so that the next file can show the kinds of column."""
-    delimiter = options.delimiter or recognise_delimiter(text)
+    recognised = delimiter_of_texts if options.documents else recognise_delimiter
+    delimiter = options.delimiter or recognised(sample.decode(errors="replace"))
+    text = with_doubled_quotes(sample, delimiter).decode(errors="replace")
     rows = first_rows(text, delimiter, _SAMPLE_ROWS)
     if not rows:
         return None
-    width = usual_width(rows)
+    width = usual_width([row for row in rows if not row[0].startswith("#")] or rows)
+    if not options.documents:
+        rows = without_comments(rows, width) or rows
     titles, header, below = _parts(rows, width, options)
     if not below:
         return None
     body = [row for row in below if len(row) == width and row != header]
     numeric = _numeric_columns(body, width) if body else [True] * width
-    if options.decimal:
-        style = NumberStyle(options.decimal, certain=True)
+    if options.decimal or options.documents:
+        style = NumberStyle(options.decimal or ".", certain=True, groups=True)
     else:
         style = style_of((cell for row in body for cell in compress(row, numeric)), delimiter)
-    return TableShape(
-        delimiter,
-        style,
-        list(map(Column, _names(header, body, width), numeric)),
-        header,
-        titles,
-        first_row=body[0] if body else None,
-        totals=body[-1] if _ends_in_totals(body, numeric, style) else None,
-        multiline=any("\n" in cell.rstrip("\n") for row in rows for cell in row),
-    )
+    totals = body.pop() if _ends_in_totals(body, numeric, style) else None
+    columns = [
+        _column(name, numeric[at], [row[at] for row in body], style, options)
+        for at, name in enumerate(_names(header, body, width))
+    ]
+    multiline = any("\n" in cell.rstrip("\n") for row in rows for cell in row)
+    return TableShape(delimiter, style, columns, header, titles, body, totals, multiline)
+
+
+def _column(
+    name: str, numeric: bool, cells: Cells, style: NumberStyle, options: ReadOptions
+) -> Column:
+    if numeric:
+        values = np.array(list(map(style.read, cells)), dtype=float)
+        return Column(name, True, profile=Profile.of(values))
+    if not any(cells):
+        will_fill = options.missing == "mean" and bool(name)
+        return Column(name, will_fill, is_blank=not will_fill)
+    return Column(name, False, is_vector=_holds_vectors(cells))
+
+
+def _holds_vectors(column: Sequence[str]) -> bool:
+    filled = list(islice(filterfalse(is_missing, column), 9))
+    return 2 * sum(map(looks_like_vector, filled)) > len(filled)
 
 
 def _parts(
@@ -62,6 +100,8 @@ def _parts(
 ) -> tuple[list[Cells], Cells | None, list[Cells]]:
     """The titles, the header and the rest."""
     numeric = _numeric_columns(rows, width)
+    if not any(numeric) and any(map(looks_like_vector, rows[0])) and not options.header:
+        return [], None, rows
     at = find_header(rows, numeric, options)
     if at is not None:
         return rows[:at], rows[at], rows[at + 1 :]
@@ -85,7 +125,7 @@ def _is_numeric(column: Sequence[str]) -> bool:
 
 def _ends_in_totals(body: list[Cells], numeric: list[bool], style: NumberStyle) -> bool:
     """Both its name and its sums must say so, since a point too may be called Total."""
-    if len(body) < 3 or not any(map(_TOTAL.fullmatch, body[-1])):
+    if len(body) < 3 or TOTALS.isdisjoint(body[-1]):
         return False
     for column in compress(zip(*body, strict=True), numeric):
         *values, last = (style.read(cell) or 0 for cell in column)

@@ -1,0 +1,88 @@
+"""Arrow's arrays as numbers, vectors and texts."""
+
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from mr_canopy.core.points import Floats, Ints, Points, from_rows, starts_of
+
+_SPARK_VECTOR = ["type", "size", "indices", "values"]
+
+
+def is_numeric(kind: Any) -> bool:
+    tests = (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal)
+    return any(test(kind) for test in tests)
+
+
+def is_vector(kind: Any) -> bool:
+    if pa.types.is_struct(kind):
+        return [field.name for field in kind] == _SPARK_VECTOR
+    tests = (pa.types.is_list, pa.types.is_large_list, pa.types.is_fixed_size_list)
+    return any(test(kind) for test in tests) and is_numeric(kind.value_type)
+
+
+def floats(column: Any) -> Floats:
+    return column.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+
+
+def texts(column: Any, missing: str | None) -> list[Any]:
+    """Bytes that are not UTF-8 become hexadecimal."""
+    if "binary" in str(column.type) or isinstance(column.type, pa.BaseExtensionType):
+        return [missing if value is None else _text(value) for value in column.to_pylist()]
+    cells = column.cast(pa.large_string())
+    return (cells if missing is None else cells.fill_null(missing)).to_pylist()
+
+
+class Vectors:
+    """A column of lists, or of Spark's vectors, each of which may be dense or sparse."""
+
+    def __init__(self, column: Any) -> None:
+        self._values, self._indices = column, None
+        self.is_sparse, self.sizes = np.zeros(len(column), dtype=bool), np.zeros(len(column), int)
+        if pa.types.is_struct(column.type):
+            kinds, sizes, self._indices, self._values = column.flatten()
+            self.is_sparse, self.sizes = floats(kinds) == 0, sizes.fill_null(0).to_numpy()
+        self._lengths = _lengths(self._values)
+        self.sizes = np.where(self.is_sparse, self.sizes, self._lengths)
+
+    def points(self, width: int, sparse: bool) -> tuple[Points, dict[int, str]]:
+        """With zeros for the rows that are wrong, and the cause for each of those."""
+        right = self.sizes == width
+        causes = {
+            row: f"the list has {self.sizes[row]:,} values, the others {width:,}"
+            for row in np.flatnonzero(~right).tolist()
+        }
+        values = floats(self._values.filter(right).flatten())
+        if not sparse and not self.is_sparse.any():
+            points = np.zeros((len(right), width))
+            points[right] = values.reshape(-1, width)
+            return points, causes
+        lengths = self._lengths * right
+        starts = starts_of(lengths)
+        indices = np.arange(len(values)) - np.repeat(starts[:-1], lengths)
+        if self._indices is not None:
+            listed = self._indices.filter(right & self.is_sparse)
+            given = floats(listed.flatten())
+            fits = np.array_equal(_lengths(listed), lengths[right & self.is_sparse])
+            if not (fits and ((given >= 0) & (given < width)).all()):
+                raise pa.ArrowInvalid("the indices of a sparse vector do not fit it")
+            indices[np.repeat(self.is_sparse, lengths)] = given
+        rows = from_rows(values.copy(), indices, starts, width)
+        rows.sort_indices()
+        if not rows.has_canonical_format:
+            raise pa.ArrowInvalid("a sparse vector repeats an index")
+        rows.eliminate_zeros()
+        return rows if sparse else rows.toarray(), causes
+
+
+def _lengths(lists: Any) -> Ints:
+    return pc.list_value_length(lists).fill_null(0).to_numpy()
+
+
+def _text(value: Any) -> str:
+    try:
+        return value.decode() if isinstance(value, bytes) else str(value)
+    except UnicodeDecodeError:
+        return value.hex()

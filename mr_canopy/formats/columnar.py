@@ -1,0 +1,188 @@
+"""Parquet and ORC: columns of numbers, or one of vectors. Needs pyarrow, the `parquet` extra."""
+
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import accumulate, pairwise
+from typing import IO, Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from mr_canopy.errors import DataError
+from mr_canopy.formats.arrow_values import Vectors, floats, is_numeric, is_vector, texts
+from mr_canopy.formats.block import Block
+from mr_canopy.formats.layout import Layout
+from mr_canopy.formats.options import OF_COLUMNS, ReadOptions
+from mr_canopy.formats.splits import Split
+from mr_canopy.formats.tables.columns import choose_roles, listed
+from mr_canopy.formats.tables.purposes import Column, Profile
+
+_FIRST_ROWS = 1000
+_DOCUMENTS_AT_ONCE = 4096
+
+
+class Columnar(Layout):
+    record_word = "row"
+    takes = OF_COLUMNS
+
+    def __init__(self, file: IO[bytes], options: ReadOptions) -> None:
+        super().__init__(options)
+        with self._named_errors():
+            schema, first = self.start_of(file)
+            self._choose_columns(schema, first)
+            if self._vector and first is not None:
+                vectors = Vectors(first[self._vector])
+                sizes = Counter(vectors.sizes[vectors.sizes > 0].tolist())
+                self.dimensions = max(sizes, key=sizes.__getitem__, default=0)
+                self.sparse = bool(vectors.is_sparse.any())
+        self.is_empty = first is None
+
+    def start_of(self, file: IO[bytes]) -> tuple[Any, Any]:
+        """The schema, and the first rows if there are any."""
+        raise NotImplementedError
+
+    def batches(self, file: IO[bytes], split: Split, rows: int) -> Iterator[Any]:
+        """A split takes its share of the rows, since a file's own parts may be few and huge."""
+        raise NotImplementedError
+
+    def describe(self) -> str:
+        shape = "" if self.options.documents else f", {self.shape()}"
+        return f"{type(self).__name__}{shape}; {self._roles.describe(self._table)}"
+
+    def chunks(self, file: IO[bytes], split: Split) -> Iterator[Any]:
+        is_narrow = self.sparse or self.options.documents
+        rows = self.chunk_bytes // (8 * max(1, self.dimensions))
+        with self._named_errors():
+            for batch in self.batches(file, split, _DOCUMENTS_AT_ONCE if is_narrow else rows or 1):
+                batch.validate(full=True)
+                yield batch
+
+    def decode(self, chunk: Any) -> Block:
+        with self._named_errors():
+            if self._vector:
+                points, causes = Vectors(chunk[self._vector]).points(self.dimensions, self.sparse)
+            else:
+                points, causes = np.empty((len(chunk), self.dimensions)), {}
+                for position, name in enumerate(self.columns or ()):
+                    points[:, position] = floats(chunk[name])
+            block = Block(
+                points, labels={name: texts(chunk[name], "") for name in self.label_columns}
+            )
+            if self._roles.id is not None:
+                block.names = texts(chunk[self._table[self._roles.id].name], None)
+        return block.without_unusable_values(self.options.allows_missing, causes)
+
+    def check_schema(self, schema: Any) -> None:
+        """Hold a file's columns to those of the first."""
+        if missing := set(self.needed) - set(schema.names):
+            raise DataError(f"it lacks the column {min(missing)!r} of the first file")
+        for at in self._roles.features:
+            name = self._table[at].name
+            if not (is_vector if self._vector else is_numeric)(kind := schema.field(name).type):
+                raise DataError(f"its column {name!r} is of {kind}, unlike the first file's")
+        options = self.options
+        is_chosen = options.columns or options.known_columns or options.documents or self._vector
+        added = [name for name in schema.names if name not in self._first_names]
+        if added and not is_chosen:
+            raise DataError(
+                f"it has {listed(added)}, which the first file lacks; "
+                "choose the features with --columns"
+            )
+
+    def _choose_columns(self, schema: Any, first: Any) -> None:
+        self._first_names = frozenset(schema.names)
+        usable = [f for f in schema if is_vector(f.type) or not pa.types.is_nested(f.type)]
+        self._table = [_column(field, first) for field in usable]
+        roles = choose_roles(self._table, self.options)
+        labels = [at for at in roles.labels if not self._table[at].is_vector]
+        self._roles = roles = roles._replace(labels=labels)
+        roles.apply(self, self._table)
+        self._vector = None if roles.vector is None else self._table[roles.vector].name
+        used = {*roles.features, *roles.labels, roles.id}
+        self.needed = [column.name for at, column in enumerate(self._table) if at in used]
+        nested = [f.name for f in schema if pa.types.is_nested(f.type) and f.name != self._vector]
+        if nested and not self.options.documents:
+            self.notices.append(f"Not read, since they are nested: {listed(nested)}.")
+
+    @contextmanager
+    def _named_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except (pa.ArrowException, OSError, UnicodeDecodeError, KeyError) as error:
+            reason = " ".join(str(error).split())[:120]
+            raise DataError(
+                f"it is not a readable {type(self).__name__} file; it may be truncated ({reason!r})"
+            ) from None
+
+
+class Parquet(Columnar):
+    def start_of(self, file: IO[bytes]) -> tuple[Any, Any]:
+        source = self._opened(file)
+        first = next(source.iter_batches(_FIRST_ROWS, use_threads=False), None)
+        return source.schema_arrow, first
+
+    def batches(self, file: IO[bytes], split: Split, rows: int) -> Iterator[Any]:
+        source = self._opened(file)
+        self.check_schema(source.schema_arrow)
+        sizes = [source.metadata.row_group(at).num_rows for at in range(source.num_row_groups)]
+        start, stop = (
+            sum(sizes) * at // split.file.size for at in (split.start, split.start + split.size)
+        )
+        for group, (first, end) in enumerate(pairwise(accumulate(sizes, initial=0))):
+            if first < stop and end > start:
+                found = source.iter_batches(rows, [group], self.needed, use_threads=False)
+                yield from _rows_among(found, start - first, min(stop, end) - first)
+
+    @staticmethod
+    def _opened(file: IO[bytes]) -> Any:
+        return pq.ParquetFile(
+            file, buffer_size=1 << 16, pre_buffer=False, page_checksum_verification=True
+        )
+
+
+class ORC(Columnar):
+    """pyarrow reads a whole stripe at a time, and cannot say beforehand how many rows it has."""
+
+    def start_of(self, file: IO[bytes]) -> tuple[Any, Any]:
+        source = self._opened(file)
+        return source.schema, source.read_stripe(0)[:_FIRST_ROWS] if source.nrows else None
+
+    def batches(self, file: IO[bytes], split: Split, rows: int) -> Iterator[Any]:
+        source, size = self._opened(file), split.file.size
+        if not source.nrows:  # Hive writes these with no columns
+            return
+        self.check_schema(source.schema)
+        ends = (split.start, split.start + split.size)
+        for number in range(source.nstripes):
+            start, stop = (min(max(at * source.nstripes - number * size, 0), size) for at in ends)
+            if start < stop:
+                stripe = source.read_stripe(number, self.needed)
+                share = stripe[len(stripe) * start // size : len(stripe) * stop // size]
+                yield from (share[at : at + rows] for at in range(0, len(share), rows))
+
+    @staticmethod
+    def _opened(file: IO[bytes]) -> Any:
+        from pyarrow import orc
+
+        return orc.ORCFile(file)
+
+
+def _column(field: Any, first: Any) -> Column:
+    if first is None or not is_numeric(field.type):
+        return Column(field.name, is_numeric(field.type), is_vector=is_vector(field.type))
+    return Column(field.name, True, profile=Profile.of(floats(first[field.name])))
+
+
+def _rows_among(batches: Iterator[Any], start: int, stop: int) -> Iterator[Any]:
+    position = 0
+    for batch in batches:
+        if position + len(batch) > start:
+            skipped = max(start - position, 0)
+            yield batch.slice(skipped, stop - position - skipped)
+        position += len(batch)
+        if position >= stop:
+            return
+    if position < stop:
+        raise DataError("a row group is shorter than the footer says; it is corrupt")

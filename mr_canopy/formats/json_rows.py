@@ -1,0 +1,99 @@
+"""A table as JSON lines, with a field for each cell. Spark leaves out the fields that are null."""
+
+import json
+from collections.abc import Sequence
+from itertools import chain
+from operator import itemgetter
+from typing import Any
+
+import numpy as np
+
+from mr_canopy.core.points import MAX_MAGNITUDE
+from mr_canopy.errors import DataError
+from mr_canopy.formats.block import FILL_MISSING, Block, RecordError, all_usable, excerpt, unusable
+from mr_canopy.formats.json_values import exactly, parsed_record
+from mr_canopy.formats.layout import LineLayout, Row
+from mr_canopy.formats.options import OF_COLUMNS, ReadOptions
+from mr_canopy.formats.tables.columns import choose_roles, listed
+from mr_canopy.formats.tables.purposes import Column, Profile
+
+_NUMBERS = {int, float}
+
+
+class JsonRows(LineLayout):
+    takes = OF_COLUMNS
+
+    def __init__(self, values: Sequence[Any], options: ReadOptions) -> None:
+        super().__init__(options)
+        rows = [value for value in values if isinstance(value, dict)]
+        # The fullest row shows the order of the fields.
+        fullest = max(rows, key=len)
+        fields = dict.fromkeys(chain(fullest, *rows))
+        self._table = [_column(field, [row.get(field) for row in rows]) for field in fields]
+        self._roles = choose_roles(self._table, options)
+        self._roles.apply(self, self._table)
+        self._id = None if self._roles.id is None else self._table[self._roles.id].name
+        self._features, self._fields = list(self.columns or ()), frozenset(fields)
+        self._takes_any = bool(options.columns or options.known_columns)
+
+    def describe(self) -> str:
+        return f"JSON rows; {self._roles.describe(self._table)}"
+
+    def read_row(self, line: bytes) -> Row:
+        key, row = parsed_record(line)
+        if not isinstance(row, dict):
+            raise RecordError(f"{excerpt(line)} is not an object, as the first records are")
+        new = sorted(row.keys() - self._fields - set(self.options.ignore_columns))
+        if new and not self._takes_any:
+            raise DataError(
+                f"later records have {listed(new)}, which the first lack; "
+                "choose the features with --columns"
+            )
+        values = [self._number(row.get(field), field) for field in self._features]
+        labels = [_text(row.get(field)) for field in self.label_columns]
+        return Row(values, None, _text(row.get(self._id, key)) or None, labels)
+
+    def decode_regular(self, text: bytes) -> Block | None:
+        try:
+            rows = exactly(b"[%b]" % text[:-1].replace(b"\n", b",\n"))
+            if len(rows) != text.count(b"\n") or set(map(len, rows)) != {len(self._fields)}:
+                return None
+            cells = {field: list(map(itemgetter(field), rows)) for field in self._fields}
+            numbers = [cells[field] for field in self._features]
+            if not numbers or any(set(map(type, column)) - _NUMBERS for column in numbers):
+                return None
+            points = np.array(numbers, dtype=float).T.copy()
+        except (ValueError, TypeError, KeyError, OverflowError):
+            return None
+        names = [name or None for name in _texts(cells[self._id])] if self._id else None
+        labels = {field: _texts(cells[field]) for field in self.label_columns}
+        is_on_lines = text.count(b"}\n") == len(rows)
+        return Block(points, names, dict(labels)) if is_on_lines and all_usable(points) else None
+
+    def _number(self, value: Any, field: str) -> float:
+        if value is None and self.options.allows_missing:
+            return np.nan
+        if value is None:
+            raise RecordError(f"the value of {field!r} is missing; {FILL_MISSING}")
+        if type(value) not in _NUMBERS:
+            raise RecordError(f"{excerpt(_text(value))} in the field {field!r} is not a number")
+        if abs(value) > MAX_MAGNITUDE:
+            raise RecordError(f"in the field {field!r}, {unusable(value)}")
+        return value
+
+
+def _column(field: str, values: list[Any]) -> Column:
+    filled = [value for value in values if value is not None]
+    numbers = [value for value in filled if type(value) in _NUMBERS]
+    is_numeric = 2 * len(numbers) >= len(filled)
+    return Column(field, is_numeric, profile=Profile.of(np.array(numbers, dtype=float)))
+
+
+def _texts(values: list[Any]) -> list[str]:
+    return list(map(str if set(map(type, values)) <= {str, int} else _text, values))
+
+
+def _text(value: Any) -> str:
+    if value is None or type(value) in (str, int):
+        return "" if value is None else str(value)
+    return json.dumps(value, separators=(",", ":"), ensure_ascii=False)

@@ -1,0 +1,101 @@
+"""What a column is for, going by its name and its first values."""
+
+import re
+from collections.abc import Sequence
+from enum import Enum
+from typing import NamedTuple
+
+import numpy as np
+
+from mr_canopy.core.points import Floats
+
+_WORD = re.compile(r"[A-Z]+s?(?![a-z])|[A-Z]?[a-z]+")
+_KEYS = {"id", "ids", "uid", "uuid", "guid", "pk", "idx", "rowid", "rownames", "identifier"}
+# Many words end in "id", such as acid and lipid, so without a break the start must be known.
+_THINGS = (
+    "user|cust|customer|client|member|account|person|employee|emp|student|patient|passenger|"
+    "item|product|order|invoice|transaction|session|device|record|row|sample|subject|case|obj|"
+    "object|doc|movie|store|serial|sl|sr"
+)
+_RUN_TOGETHER = re.compile(rf"(?:{_THINGS})(?:id|key|no|nr|num|number)|row|rownum|indexlevel")
+_KEYS_IF_UNIQUE = {"index", "key", "no", "nr", "num", "number", "serial", "pid", "sid", "oid"}
+_LABELS = {"class", "classes", "label", "labels", "target"}
+_CODES = {"code", "zip", "zipcode", "postcode"}
+_LATITUDE, _LONGITUDE = {"lat", "latitude"}, {"lon", "lng", "long", "longitude"}
+_FEWEST_COUNTED = 10  # fewer distinct whole numbers are often close together by chance
+
+
+class Profile(NamedTuple):
+    """Of the numbers in a column's first rows. By default nothing is known."""
+
+    is_whole: bool = True
+    is_unique: bool = False
+    counts_rows: bool = False
+    spread: float = 0
+
+    @classmethod
+    def of(cls, values: Floats) -> "Profile":
+        values = values[abs(values) < 1e150]
+        if len(values) == 0:
+            return cls()
+        is_whole = bool((values % 1 == 0).all())
+        is_unique = is_whole and len(np.unique(values)) == len(values)
+        # A counter may have been shuffled, or have lost some of its rows.
+        is_packed = len(values) >= _FEWEST_COUNTED and np.ptp(values) < 1.2 * len(values)
+        return cls(is_whole, is_unique, bool(is_unique and is_packed), float(values.std()))
+
+
+class Column(NamedTuple):
+    name: str
+    numeric: bool
+    values: Sequence[str] | None = None  # those that a nominal column declares
+    profile: Profile = Profile()
+    is_vector: bool = False
+    is_blank: bool = False  # in the first rows
+
+
+class Purpose(Enum):
+    """Why a column is not a feature. Keys come first, the surest of them at the top."""
+
+    KEY = "a key"
+    COUNTER = "it counts the rows"
+    LABEL = "a label"
+    TEXT = "not numbers"
+    BLANK = "empty in the first rows"
+
+
+def purpose_of(column: Column) -> Purpose | None:
+    """None for a measurement."""
+    words, profile = _words(column.name), column.profile
+    last = words[-1] if words else ""
+    if column.is_blank:
+        return Purpose.BLANK
+    if len(words) == 1 and last in _LABELS:
+        return Purpose.LABEL
+    if profile.is_whole:
+        is_key = last in _KEYS or words[:1] == ["id"] or _RUN_TOGETHER.fullmatch("".join(words))
+        if is_key or (profile.is_unique and last in _KEYS_IF_UNIQUE and _is_bare(words)):
+            return Purpose.KEY
+        if profile.counts_rows:
+            return Purpose.COUNTER
+        if last in _LABELS - {"classes", "labels"} or _CODES.intersection(words):
+            return Purpose.LABEL
+    return None if column.numeric else Purpose.TEXT
+
+
+def places_among(columns: Sequence[Column], positions: Sequence[int]) -> list[int] | None:
+    """The latitude and the longitude, if the names show one of each."""
+    found = [
+        [at for at in positions if columns[at].numeric and names & set(_words(columns[at].name))]
+        for names in (_LATITUDE, _LONGITUDE)
+    ]
+    return found[0] + found[1] if all(len(some) == 1 for some in found) else None
+
+
+def _is_bare(words: list[str]) -> bool:
+    """`index` and `S.No` are keys, whereas `price index` and `voted in May: no` are not."""
+    return len(words) <= (1 if words[-1] == "index" else 2)
+
+
+def _words(name: str) -> list[str]:
+    return [word.lower() for word in _WORD.findall(name)]
