@@ -394,7 +394,7 @@ def test_a_task_has_room_for_a_gigabyte_and_a_memory_kill_is_named(cli, user_mea
         HADOOP,
     )
     cli(*command)
-    small = "-Dmapreduce.map.memory.mb=768 -Dmapreduce.map.maxattempts=1"
+    small = "-Dmapreduce.map.memory.mb=768 -Dmapreduce.map.maxattempts=2"
     assert (
         "YARN killed a task for using too much physical memory"
         in cli(*command, small, fails=True).err
