@@ -47,7 +47,8 @@ class Canopy(ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin, Ba
         A sample joins each canopy whose seed is nearer than this. By default, derived from `t2`.
     t2 : float, optional
         A sample seeds a new canopy unless some seed is nearer than this, so it sets their number.
-        With neither threshold, both are chosen from the first data seen.
+        With neither threshold, the first data seen shows how many clusters there are. Up to some
+        hundreds, it also fixes their centres.
     metric : str, default "euclidean"
         Any measure of the command line, whose own default is squared Euclidean.
     metric_params : dict, optional
@@ -66,7 +67,7 @@ class Canopy(ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin, Ba
     labels_ : array of shape (n_samples,)
         The nearest centre of each sample in the last data fitted, or -1 if it has none.
     t1_, t2_ : float
-        The thresholds used.
+        The thresholds used, or those that come nearest to centres that were fixed.
 
     Examples
     --------
@@ -96,18 +97,22 @@ class Canopy(ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin, Ba
         return self.partial_fit(X)
 
     def partial_fit(self, X: ArrayLike, y: object = None) -> Self:
-        """Continue the pass. The canopies are those of one `fit` on all the data so far."""
+        """Continue the pass. Given thresholds, that is one `fit` on all the data so far."""
         is_first = not hasattr(self, "_pass")
         points = self._checked(X, reset=is_first)
         with threadpool_limits(1):
             if is_first:
-                self._pass = self._new_pass(points)
-            for block in _blocks(points):
-                self._pass.observe(block)
-            kept = self._pass.canopies().larger_than(self.cluster_filter)
-        self.cluster_centers_, self.cluster_sizes_ = kept.centers, kept.counts
-        self._n_features_out = len(kept)
+                self._start(points)
+            if self._picked is None:
+                for block in _blocks(points):
+                    self._pass.observe(block)
+                kept = self._pass.canopies().larger_than(self.cluster_filter)
+                self.cluster_centers_, self.cluster_sizes_ = kept.centers, kept.counts
+        self._n_features_out = self.cluster_centers_.shape[0]
         self.labels_ = self._nearest(points)
+        if self._picked is not None:
+            placed = self.labels_[self.labels_ >= 0]
+            self.cluster_sizes_ += np.bincount(placed, minlength=self._n_features_out)
         return self
 
     def predict(self, X: ArrayLike) -> Ints:
@@ -147,24 +152,30 @@ class Canopy(ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin, Ba
             raise ValueError(f"X has a value beyond ±{MAX_MAGNITUDE:g}")
         return points
 
-    def _new_pass(self, points: Points) -> CanopyPass:
+    def _start(self, points: Points) -> None:
         measure = measure_named(self.metric, **(self.metric_params or {}))
         measure.check_points(points)
-        thresholds = self._thresholds(measure, points)
+        thresholds, self._picked = self._plan(measure, points)
         self.t1_, self.t2_ = thresholds.t1, thresholds.t2
-        return CanopyPass(Seeds(measure, thresholds, CanopyLimit(self.max_canopies)), core_count())
+        seeds = Seeds(measure, thresholds, CanopyLimit(self.max_canopies))
+        self._pass = CanopyPass(seeds, core_count())
+        if self._picked is not None:
+            self.cluster_centers_ = self._picked
+            self.cluster_sizes_ = np.zeros(self._picked.shape[0], dtype=np.int64)
 
-    def _thresholds(self, measure: Measure, points: Points) -> Thresholds:
+    def _plan(self, measure: Measure, points: Points) -> tuple[Thresholds, Points | None]:
+        """The thresholds, and any centres that were counted and take the place of a pass."""
         if self.t1 is not None or self.t2 is not None:
-            return Thresholds.paired(measure, self.t1, self.t2)
+            return Thresholds.paired(measure, self.t1, self.t2), None
         sampler = Sampler(points)
         sample = sampler.of(
             sampler.draw(measure.measurable_rows(block)) for block in _blocks(points)
         )
         if len(sample) == 0:
-            return Thresholds(1, 1)
+            return Thresholds(1, 1), None
         found = suggestion.suggest(measure, sample)
-        return Thresholds(found.t1, found.t2)
+        count = None if self.cluster_filter else found.counted
+        return Thresholds(found.t1, found.t2), count.centers if count else None
 
     def _nearest(self, points: Points) -> Ints:
         assigner = Assigner(

@@ -18,7 +18,7 @@ _CANOPIES = {
 
 def add_flags(parser: Parser) -> None:
     arguments.add_paths(parser)
-    note = "Thresholds that are not given come from a sample, or from each other."
+    note = "One threshold gives the other. With neither, a sample shows the number of clusters."
     trace = {"--trace": "explain each step, on a small input"}
     flags.add(
         parser.section("canopies", _CANOPIES, note), trace, action="store_const", const=sys.stdout
@@ -36,7 +36,7 @@ def run(given: argparse.Namespace) -> None:
     summary.print_fields(
         {
             "Measure": result.measure,
-            "Thresholds": thresholds or f"none; picked for -k {given.k}",
+            "Thresholds": thresholds or f"none; picked {result.found:,} centres",
             "Files": f"{result.files:,}",
             "Points": summary.points_read(result),
             "Canopies": f"{len(result.clusters):,}{_history(result)}",

@@ -11,7 +11,9 @@ log = logging.getLogger(__name__)
 _STARTING_FLAGS = ("-c", "--clusters", "-k", "--k", "--numClusters", "-x", "--maxIter")
 _KMEANS = {
     "-c --clusters DIR": "the clusters to start from, ours or Mahout's",
-    **arguments.k_flags("start from N centres, picked as `canopy -k` picks them"),
+    **arguments.k_flags(
+        "start from N centres, picked as `canopy -k` picks them (default: counted)"
+    ),
     "-x --maxIter N": f"the most iterations (default: {MOST_ITERATIONS})",
     "-cd --convergenceDelta D": "stop when no centre moves further "
     "(default: 1%% of the usual length from a point to its centre)",

@@ -35,10 +35,16 @@ def run(given: argparse.Namespace) -> None:
     for at, level in enumerate(result.levels):
         if at % step == 0 or level.t2 == result.t2:
             shares = f"{level.overlap:>8.0%} {level.singletons:>11.0%}"
-            print(
-                f"{level.t2:>10g} {level.canopies:>10,} {shares}" + "  <-" * (level.t2 == result.t2)
-            )
-    print(
-        f"\nRecommended: -t1 {result.t1:g} -t2 {result.t2:g} (about {result.canopies:,} canopies)"
-    )
+            mark = "  <-" * (level.t2 == result.t2 and result.thresholds_suffice)
+            print(f"{level.t2:>10g} {level.canopies:>10,} {shares}{mark}")
+    if result.counts:
+        print(f"\n{'clusters':>10} {'score':>10} {'parted':>8}  flags")
+    for count in result.counts:
+        parted = "clearly" if count.is_clear else "no"
+        print(f"{count.clusters:>10,} {count.score:>10.2f} {parted:>8}  -k {count.clusters}")
+    if result.thresholds_suffice:
+        advice = f"-t1 {result.t1:g} -t2 {result.t2:g} (about {result.canopies:,} canopies)"
+    else:
+        advice = f"no thresholds, or -k {result.canopies} ({result.canopies:,} clusters)"
+    print(f"\nRecommended: {advice}")
     print(f"Why: {result.reason}.")

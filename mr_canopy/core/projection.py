@@ -1,4 +1,4 @@
-"""The plane in which some points spread out most, for a picture."""
+"""The directions in which some points spread out most."""
 
 import numpy as np
 
@@ -12,11 +12,11 @@ from mr_canopy.core.points import (
     to_dense,
 )
 
-_PROBES, _ROUNDS = 12, 10
+_SPARE_PROBES, _ROUNDS = 10, 7
 
 
-def principal_plane(block: Points) -> tuple[Floats, Floats]:
-    """The first two principal components, and the share of the variance in each.
+def principal_components(block: Points, wanted: int) -> tuple[Floats, Floats]:
+    """The points' first principal components, and the share of the variance in each.
 
     Subspace iteration needs only products with the points, so sparse ones stay sparse.
     """
@@ -26,14 +26,14 @@ def principal_plane(block: Points) -> tuple[Floats, Floats]:
     else:
         points = block - to_dense(block).mean(axis=0)
     count, mean = points.shape[0], np.asarray(points.mean(axis=0)).ravel()
-    axes = np.random.default_rng(0).normal(size=(points.shape[1], _PROBES))
+    axes = np.random.default_rng(0).normal(size=(points.shape[1], wanted + _SPARE_PROBES))
     for _ in range(_ROUNDS):
         axes = np.linalg.qr(points.T @ (points @ axes - mean @ axes))[0]
     left, spread, _ = np.linalg.svd(points @ axes - mean @ axes, full_matrices=False)
-    missing = max(2 - len(spread), 0)
+    missing = max(wanted - len(spread), 0)
     flat, spread = (
-        np.pad((left * spread)[:, :2], ((0, 0), (0, missing))),
-        np.pad(spread[:2], (0, missing)),
+        np.pad((left * spread)[:, :wanted], ((0, 0), (0, missing))),
+        np.pad(spread[:wanted], (0, missing)),
     )
     total = squared_norms(points).sum() - count * mean @ mean
-    return flat, spread**2 / total if total > 0 else np.zeros(2)
+    return flat, spread**2 / total if total > 0 else np.zeros(wanted)

@@ -41,7 +41,7 @@ def select(measure: Measure, points: Points, weights: Floats, k: int, seed: int 
         sizes, candidates, _ = _step(measure, points, weights, _seeds(measure, shuffled, t2, k))
         chosen = take(candidates, _most_saving(measure, candidates, sizes, k))
         steps = int(np.clip(_SETTLING_WORK / step_work, 3, _MOST_STEPS))
-        attempts.append(_settled(measure, points, weights, chosen, steps))
+        attempts.append(settled(measure, points, weights, chosen, steps))
     return min(attempts, key=lambda attempt: attempt.cost)
 
 
@@ -96,7 +96,7 @@ def _most_saving(measure: Measure, candidates: Points, sizes: Floats, k: int) ->
     return np.sort(chosen)
 
 
-def _settled(
+def settled(
     measure: Measure, points: Points, weights: Floats, centers: Points, steps: int
 ) -> Selection:
     """Steps of k-means until they stop paying. Centres with no point move to the farthest."""

@@ -2,13 +2,14 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Unpack
+from typing import Any, Unpack
 
 from mr_canopy.core import suggestion
 from mr_canopy.core.assignment import Assigner, Overlap, check_outlier_threshold
 from mr_canopy.core.canopy import CanopySettings
 from mr_canopy.core.clusters import Clusters
 from mr_canopy.core.measures import Measure
+from mr_canopy.core.points import Points
 from mr_canopy.core.thresholds import Thresholds
 from mr_canopy.driver import assignment, sampling
 from mr_canopy.driver.assignment import ClusteringResult
@@ -28,7 +29,9 @@ FINAL_CLUSTERS = "clusters-0-final"
 
 @dataclass(frozen=True, kw_only=True)
 class CanopyResult(ClusteringResult):
-    thresholds: dict[str, float]  # t1 and t2, and t3 and t4 if there was a merge; none with k
+    thresholds: dict[
+        str, float
+    ]  # t1 and t2, and t3 and t4 if there was a merge; none if centres were picked
     found: int  # canopies before the filter
     mapper_canopies: int | None  # before the merge, if there was one
     splits: int | None
@@ -62,9 +65,9 @@ def canopy(
     """Find canopies, and with `clustering` assign each point to the nearest.
 
     A point joins every canopy whose seed is nearer than `t1`, and seeds a new one unless some seed
-    is nearer than `t2`, which therefore sets their number. Thresholds that are not given come from
-    a sample, or from each other. `k` asks for exactly that many canopies instead. The other
-    arguments are the flags of the command; `trace` is a stream to explain each step to.
+    is nearer than `t2`, which therefore sets their number. One threshold gives the other, and with
+    neither a sample shows how many clusters there are. `k` asks for exactly that many instead. The
+    other arguments are the flags of the command; `trace` is a stream to explain each step to.
     """
     way = Method(
         assignment.is_sequential(method),
@@ -90,15 +93,16 @@ def canopy(
             chosen = scaled_measure(data, chosen, options.get("scale"), bool(measure), is_set)
             pair = _given_pair(session, chosen, t1, t2)
             settings = pair and CanopySettings.checked(chosen, pair, *rest)
-            if k is None:
-                settings = settings or CanopySettings.checked(
-                    chosen, _suggested_pair(data, chosen, seed), *rest
-                )
+            if k is not None:
+                found = _at(sampling.pick_centers(data, chosen, k, seed)[0])
+            elif settings:
                 found = _found(data, settings, way, trace)
-                kept = found.clusters.larger_than(settings.cluster_filter)
             else:
-                kept = Clusters.at(sampling.pick_centers(data, chosen, k, seed)[0])
-                found = Found(kept, is_counted=False)
+                is_free = not (way.is_classic or overlaps or trace or is_set or cluster_filter)
+                settings, found = _unguided(data, chosen, rest, way, trace, seed, is_free)
+            kept = (
+                found.clusters.larger_than(settings.cluster_filter) if settings else found.clusters
+            )
             overlap = (
                 Overlap(settings.thresholds, found.clusters.seeds)
                 if settings and overlaps
@@ -191,7 +195,31 @@ def _given_pair(
     return pair
 
 
-def _suggested_pair(data: Input, measure: Measure, seed: int) -> Thresholds:
-    found = suggestion.suggest(measure, sampling.draw(data, measure, seed))
-    data.notice(f"Chose T1 {found.t1:g} and T2 {found.t2:g} from a sample: {found.reason}.")
-    return Thresholds(found.t1, found.t2)
+def _unguided(
+    data: Input,
+    measure: Measure,
+    rest: tuple[Any, ...],
+    way: Method,
+    trace: TextSink | None,
+    seed: int,
+    is_free: bool,
+) -> tuple[CanopySettings | None, Found]:
+    """The clusters that a sample shows: by thresholds if those find them, and else by centres.
+
+    Unless it `is_free`, the user has asked for something that only thresholds give.
+    """
+    plan = suggestion.suggest(measure, sampling.draw(data, measure, seed), seed=seed)
+    count = plan.counted if is_free else None
+    if plan.thresholds_suffice or not count:
+        settings = CanopySettings.checked(measure, Thresholds(plan.t1, plan.t2), *rest)
+        found = _found(data, settings, way, trace)
+        if not count or len(found.clusters) == count.clusters:
+            why = plan.reason if plan.thresholds_suffice else "they come nearest to its clusters"
+            data.notice(f"Chose T1 {plan.t1:g} and T2 {plan.t2:g} from a sample: {why}.")
+            return settings, found
+    data.notice(f"Chose {count.clusters:,} clusters from a sample: {plan.reason}.")
+    return None, _at(count.centers)
+
+
+def _at(centers: Points) -> Found:
+    return Found(Clusters.at(centers), is_counted=False)

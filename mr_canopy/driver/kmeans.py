@@ -13,7 +13,8 @@ from mr_canopy.core.assignment import Assigner, check_outlier_threshold, check_s
 from mr_canopy.core.clusters import Clusters
 from mr_canopy.core.kmeans import settled_within, stepped
 from mr_canopy.core.measures import Measure, Untrusted, short_name
-from mr_canopy.core.points import like
+from mr_canopy.core.points import Points, like
+from mr_canopy.core.suggestion import suggest
 from mr_canopy.driver import assignment, sampling
 from mr_canopy.driver.assignment import ClusteringResult
 from mr_canopy.driver.options import Inputs, MeasureOptions, PathLike, command
@@ -56,13 +57,15 @@ def kmeans(
 ) -> KMeansResult:
     """Refine `clusters`, ours or Mahout's, or `k` centres picked as `canopy` picks them.
 
+    With neither, a sample shows how many clusters there are.
+
     It stops when no centre moves further than `convergence_delta`, or after `max_iter` iterations.
     By default they are a hundredth of the usual length from a point to its centre, and 50.
     Clusters bring their own measure. Both methods give one result, so `method` changes nothing.
     """
     assignment.is_sequential(method)
     check_outlier_threshold(outlier_threshold)
-    _check(clusters, k, max_iter, convergence_delta)
+    _check(k, max_iter, convergence_delta)
     with started(input, output, options) as session:
         stored = session.store.clusters(clusters) if clusters and k is None else None
         chosen = measure_of_clusters(session, measure, stored and stored.manifest)
@@ -77,7 +80,7 @@ def kmeans(
             else:
                 is_set = convergence_delta is not None
                 chosen = scaled_measure(data, chosen, options.get("scale"), bool(measure), is_set)
-                start = Clusters.at(sampling.pick_centers(data, chosen, k or 1, seed)[0])
+                start = Clusters.at(_first_centers(data, chosen, k, seed))
             most, last = max_iter or MOST_ITERATIONS, None
             try:
                 for last in _iterations(data, chosen, start, convergence_delta, most):
@@ -108,6 +111,16 @@ def kmeans(
         convergence_delta=last.manifest.settings["convergenceDelta"],
         **data.outcome(output),
     )
+
+
+def _first_centers(data: Input, measure: Measure, k: int | None, seed: int) -> Points:
+    if k is not None:
+        return sampling.pick_centers(data, measure, k, seed)[0]
+    sample = sampling.draw(data, measure, seed)
+    plan = suggest(measure, sample, seed=seed)
+    centers = plan.centers(measure, sample)
+    data.notice(f"Chose {centers.shape[0]:,} clusters from a sample: {plan.reason}.")
+    return centers
 
 
 def all_converged(clusters: Clusters) -> bool:
@@ -181,13 +194,9 @@ def measure_of_clusters(
     return session.measure(None if stored else named, stored)
 
 
-def _check(
-    clusters: PathLike | None, k: int | None, max_iter: int | None, delta: float | None
-) -> None:
+def _check(k: int | None, max_iter: int | None, delta: float | None) -> None:
     if k is not None:
         sampling.check_k(k)
-    elif clusters is None:
-        raise UsageError("kmeans needs clusters to start from (-c), or their number (-k)")
     if max_iter is not None and max_iter < 1:
         raise UsageError(f"--maxIter must be at least 1, not {max_iter}")
     if delta is not None and not 0 <= delta < math.inf:

@@ -29,7 +29,7 @@ def suggest(
     plot: PathLike | None = None,
     **options: Unpack[MeasureOptions],
 ) -> SuggestResult:
-    """Propose T1 and T2 from a sample: those that find its clusters, or about `k` canopies.
+    """Count a sample's clusters and propose T1 and T2 for them, or for about `k` canopies.
 
     `plot` names a picture file for the curve of canopies against T2.
     """
@@ -41,7 +41,7 @@ def suggest(
         data = session.read(session.list_input())
         chosen = scaled_measure(data, chosen, options.get("scale"), bool(measure))
         sample = sampling.draw(data, chosen, seed, max(SAMPLE_ROWS, 5 * (k or 0)))
-        found = suggestion.suggest(chosen, sample, k)
+        found = suggestion.suggest(chosen, sample, k, seed)
         if pictures and plot:
             plotting.save(session, pictures.threshold_curve(found, chosen), plot)
         return SuggestResult(measure=chosen, sampled=len(sample), **vars(found), **data.outcome())

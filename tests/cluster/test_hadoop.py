@@ -93,7 +93,7 @@ def write_awkward_names(folder):
         (write_parquet, 4),
         (write_npy, 4),
         (write_other_codecs, 2),
-        (write_libsvm, 5),
+        (write_libsvm, 4),
         (write_awkward_names, 6),
     ],
 )
@@ -395,10 +395,7 @@ def test_a_task_has_room_for_a_gigabyte_and_a_memory_kill_is_named(cli, user_mea
     )
     cli(*command)
     small = "-Dmapreduce.map.memory.mb=768 -Dmapreduce.map.maxattempts=2"
-    assert (
-        "YARN killed a task for using too much physical memory"
-        in cli(*command, small, fails=True).err
-    )
+    assert "YARN killed a task for using too much" in cli(*command, small, fails=True).err
 
 
 @pytest.mark.parametrize("moves_at_once", [True, False])

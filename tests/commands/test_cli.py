@@ -55,7 +55,6 @@ def test_a_mahout_script_works_with_one_word_changed(cli, tmp_path):
         ("canopy -i absent -o b", "the input absent does not exist"),
         ("canopy -i absent* -o b", "does not exist"),
         ("canopy -i a -o b -- --num-cores -1", "at least 1"),
-        ("kmeans -i a -o b", "(-c), or their number (-k)"),
     ],
 )
 def test_a_mistake_gets_one_line_with_the_cure(cli, command, cure):

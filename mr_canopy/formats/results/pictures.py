@@ -12,7 +12,7 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator
 from mr_canopy.core.clusters import Clusters
 from mr_canopy.core.measures import Cosine, Measure, Tanimoto
 from mr_canopy.core.points import Floats, Ints, Points, stack, to_dense
-from mr_canopy.core.projection import principal_plane
+from mr_canopy.core.projection import principal_components
 from mr_canopy.core.suggestion import Suggestion
 from mr_canopy.formats.results.cluster_records import display_names
 from mr_canopy.formats.results.manifest import Manifest
@@ -27,10 +27,14 @@ def threshold_curve(found: Suggestion, measure: Measure) -> Figure:
     counts, shares = figure.subplots(2, sharex=True, height_ratios=[2, 1])
     t2 = [level.t2 for level in found.levels]
     counts.loglog(t2, [level.canopies for level in found.levels], marker=".")
-    counts.set(
-        ylabel="expected canopies",
-        title=f"T1 {found.t1:g}, T2 {found.t2:g}: about {found.canopies:,} canopies",
-    )
+    way = f"T1 {found.t1:g}, T2 {found.t2:g}: about " if found.thresholds_suffice else ""
+    counts.set(ylabel="expected canopies", title=f"{way}{found.canopies:,} canopies")
+    for at, count in enumerate(found.counts, 1):
+        label = f"{count.clusters:,} clusters, score {count.score:.2f}"
+        style = "-" if count.is_clear else ":"
+        counts.axhline(count.clusters, color=f"C{at}", linestyle=style, linewidth=1, label=label)
+    if found.counts:
+        counts.legend(fontsize="small")
     shares.plot(
         t2,
         [100 * level.overlap for level in found.levels],
@@ -124,7 +128,7 @@ def _flattened(
     if width > 2:
         # Under cosine only directions count, so those are what the picture should spread out.
         directions = manifest.measure.embed(both) if isinstance(manifest.measure, Cosine) else both
-        flat, shares = principal_plane(directions)
+        flat, shares = principal_components(directions, 2)
         titles = [
             f"principal component {at + 1} ({share:.0%} of the variance)"
             for at, share in enumerate(shares)
