@@ -143,8 +143,7 @@ class Submitter(Executor):
         if archive and not is_remote(archive):
             names.append("environment" + "".join(Path(archive).suffixes[-2:]))
             (folder / names[1]).symlink_to(os.path.abspath(archive))
-        home = self.publish(folder)
-        sent = [self.as_side_file(join(home, name)) for name in names]
+        sent = [self.as_side_file(self.publish(folder / name)) for name in names]
         return [*sent, archive] if archive and is_remote(archive) else sent
 
     def as_side_file(self, path: str) -> str:
@@ -171,7 +170,7 @@ class Submitter(Executor):
     def publish(self, source: Path) -> str:
         if self.reaches(str(source)):
             return str(source)
-        place = self.new_path()
+        place = join(self.new_path(), source.name) if source.is_file() else self.new_path()
         self.site.storages(place).put(source, place)
         return place
 

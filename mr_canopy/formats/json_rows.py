@@ -1,12 +1,14 @@
 """A table as JSON lines, with a field for each cell. Spark leaves out the fields that are null."""
 
 import json
+from array import array
 from collections.abc import Sequence
 from itertools import chain
 from operator import itemgetter
 from typing import Any
 
 import numpy as np
+import orjson
 
 from mr_canopy.core.points import MAX_MAGNITUDE
 from mr_canopy.errors import DataError
@@ -54,21 +56,25 @@ class JsonRows(LineLayout):
         return Row(values, None, _text(row.get(self._id, key)) or None, labels)
 
     def decode_regular(self, text: bytes) -> Block | None:
+        joined, count = b"[%b]" % text[:-1].replace(b"\n", b",\n"), text.count(b"\n")
+        others = [*self.label_columns, *filter(None, [self._id])]
         try:
-            rows = exactly(b"[%b]" % text[:-1].replace(b"\n", b",\n"))
-            if len(rows) != text.count(b"\n") or set(map(len, rows)) != {len(self._fields)}:
-                return None
-            cells = {field: list(map(itemgetter(field), rows)) for field in self._fields}
-            numbers = [cells[field] for field in self._features]
-            if not numbers or any(set(map(type, column)) - _NUMBERS for column in numbers):
-                return None
-            points = np.array(numbers, dtype=float).T.copy()
+            rows = orjson.loads(joined)
+            if any(float in map(type, map(itemgetter(field), rows)) for field in others):
+                rows = exactly(joined)
+            cells = {field: _texts(list(map(itemgetter(field), rows))) for field in others}
+            values = map(itemgetter(*self._features), rows)
+            flat = list(chain.from_iterable(values) if self.dimensions > 1 else values)
+            points = np.frombuffer(array("d", flat)).reshape(count, self.dimensions)
         except (ValueError, TypeError, KeyError, OverflowError):
             return None
-        names = [name or None for name in _texts(cells[self._id])] if self._id else None
-        labels = {field: _texts(cells[field]) for field in self.label_columns}
-        is_on_lines = text.count(b"}\n") == len(rows)
-        return Block(points, names, dict(labels)) if is_on_lines and all_usable(points) else None
+        is_even = set(map(len, rows)) == {len(self._fields)} and text.count(b"}\n") == count
+        # An array takes true and false for 1 and 0.
+        suspects = np.flatnonzero((points == 0) | (points == 1)).tolist()
+        if not is_even or not all_usable(points) or bool in (type(flat[at]) for at in suspects):
+            return None
+        names = [name or None for name in cells[self._id]] if self._id else None
+        return Block(points, names, {field: cells[field] for field in self.label_columns})
 
     def _number(self, value: Any, field: str) -> float:
         if value is None and self.options.allows_missing:
