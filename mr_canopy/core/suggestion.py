@@ -98,7 +98,7 @@ def _verdict(clusters: int, counts: list[Count]) -> str:
             f"other, and only {clear[0]:,} are clearly parted"
         )
     coarser = [count for count in clear if count < 0.8 * clusters]
-    return f"the structure is clear: the points thin out between all {clusters:,} clusters" + (
+    return f"the structure is clear: the points thin out between the {clusters:,} clusters" + (
         f", which also form {coarser[0]:,} larger groups" if coarser else ""
     )
 
