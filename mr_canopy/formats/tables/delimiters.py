@@ -7,10 +7,10 @@ from collections import Counter
 from collections.abc import Sequence
 
 from mr_canopy.formats.tables.cells import is_number
-from mr_canopy.formats.tables.quotes import SPACES, are_rows, literal_cells
+from mr_canopy.formats.tables.quotes import HIVE, SPACES, are_rows, literal_cells
 
 DELIMITER_NAMES = {
-    "\x01": "Ctrl-A",
+    HIVE: "Ctrl-A",
     "\t": "tabs",
     ";": "semicolons",
     "|": "bars",
@@ -25,7 +25,7 @@ Cells = list[str]
 
 
 def split_cells(record: str, delimiter: str) -> Cells:
-    if '"' not in record or delimiter == "\x01":
+    if '"' not in record or delimiter == HIVE:
         return literal_cells(record, delimiter)
     if delimiter == SPACES:
         found = _SPACED_CELL.findall(record)
@@ -41,7 +41,7 @@ def first_rows(text: str, delimiter: str, most: int) -> list[Cells]:
     """The rows that are not blank among the first `most`, or among fewer if they are wide."""
     affordable = _SAMPLE_CELLS * text.count("\n") // (text.count(delimiter) + 1)
     most = min(most, max(20, affordable))
-    if delimiter in (SPACES, "\x01"):
+    if delimiter in (SPACES, HIVE):
         rows = [split_cells(line, delimiter) for line in text.split("\n", most)[:most]]
     else:
         rows = _csv_rows(text, delimiter, most)
@@ -57,8 +57,8 @@ def usual_width(rows: Sequence[Cells]) -> int:
 
 def recognise_delimiter(text: str) -> str:
     """The one that yields most numbers in rows of even width; on a tie, the rarer in prose."""
-    if "\x01" in text.partition("\n")[0]:
-        return "\x01"
+    if HIVE in text.partition("\n")[0]:
+        return HIVE
     lines = _LIST.sub("0", text).split("\n")
     uncommented = [line for line in lines if not line.startswith("#")]
     text = "\n".join(uncommented if len(uncommented) > 3 else lines)

@@ -9,7 +9,7 @@ from mr_canopy.core.points import Floats, Ints
 from mr_canopy.formats import numbers
 from mr_canopy.formats.block import all_usable
 from mr_canopy.formats.tables.cells import NumberStyle
-from mr_canopy.formats.tables.quotes import SPACES
+from mr_canopy.formats.tables.quotes import HIVE, SPACES
 
 _QUOTE, _NEWLINE, _SPACE = b'"\n '
 _USUAL_MISSING = dict.fromkeys((b"", b"?", b"NA", b"NaN", b"\\N", b"null"), b"nan")
@@ -32,7 +32,7 @@ class Grid:
     def of(cls, text: bytes, delimiter: str, width: int) -> "Grid | None":
         if _CELL_END in text:
             return None
-        raw, quoted = np.frombuffer(text, dtype=np.uint8), _QUOTE in text
+        raw, quoted = np.frombuffer(text, dtype=np.uint8), _QUOTE in text and delimiter != HIVE
         is_newline = raw == _NEWLINE
         lines = int(np.count_nonzero(is_newline))
         if not quoted:
@@ -83,14 +83,14 @@ class Grid:
         cut = numbers.cut_arrays(self._bytes_of([column]))
         if cut is None or len(cut.arrays) != len(self._ends):
             return None
-        around = b"".join(cut.shells).translate(None, b'" ')
-        is_plain = around == bytes([_CELL_END]) * len(cut.arrays)
+        around, end = b"[".join(cut.shells), bytes([_CELL_END])
+        is_plain = around in ((cell + end) * len(cut.arrays) for cell in (b'"["', b"["))
         return numbers.matrix(cut.arrays, dimensions) if is_plain else None
 
     def texts(self, column: int) -> list[str]:
         joined = self._bytes_of([column]).decode()
         cells = joined.split(chr(_CELL_END))[:-1]
-        if '"' in joined:
+        if self._quoted and '"' in joined:
             cells = [cell[1:-1].replace('""', '"') if cell[:1] == '"' else cell for cell in cells]
         return [cell.strip(" ") for cell in cells] if " " in joined else cells
 

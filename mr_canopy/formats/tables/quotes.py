@@ -7,7 +7,8 @@ from functools import cache
 from mr_canopy.formats.tables.cells import is_number
 
 SPACES = " "  # as a delimiter, any run of spaces and tabs
-SELDOM_QUOTED = (SPACES, "\t", "\x01")  # scripts write these by joining cells
+HIVE = "\x01"  # with which nothing is ever quoted
+SELDOM_QUOTED = (SPACES, "\t")  # scripts write these by joining cells
 
 
 def literal_cells(line: str, delimiter: str) -> list[str]:
@@ -23,12 +24,16 @@ def are_rows(lines: Sequence[str], delimiter: str, width: int) -> bool:
 
 
 def ends_in_quote(record: bytes, delimiter: str) -> bool:
-    return b'"' in record and b"" in _opened_cell(delimiter).findall(record)
+    return delimiter != HIVE and b'"' in record and b"" in _opened_cell(delimiter).findall(record)
 
 
 def with_doubled_quotes(text: bytes, delimiter: str) -> bytes:
     """Spark writes a quote in a cell as `\\"`, and all others as `""`."""
-    return _closed_cell(delimiter).sub(_doubled, text) if b'\\"' in text else text
+    return (
+        _closed_cell(delimiter).sub(_doubled, text)
+        if delimiter != HIVE and b'\\"' in text
+        else text
+    )
 
 
 def _doubled(cell: re.Match[bytes]) -> bytes:
