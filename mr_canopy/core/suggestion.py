@@ -61,9 +61,10 @@ def suggest(measure: Measure, sample: Sample, k: int | None = None, seed: int = 
 
     is_many = plateau is not None and plateau[0].groups > _MANY
     counts = [] if is_many else counts_of(measure, sample, seed)
+    is_structured = any(count.is_clear for count in counts)
     if plateau:
         level, pair = _best_of(measure, sample, plateau)
-        counted = counts[0].clusters if any(count.is_clear for count in counts) else 0
+        counted = counts[0].clusters if is_structured else 0
         if level.canopies == counted or level.groups > 1.1 * counted:
             reason = (
                 f"from T2 {plateau[-1].t2:g} to {plateau[0].t2:g} the sample falls into about "
@@ -75,7 +76,6 @@ def suggest(measure: Measure, sample: Sample, k: int | None = None, seed: int = 
     wanted = counts[0].clusters if counts else round(math.sqrt(len(sample) / 2))
     pair = _pair_for(measure, sample, wanted)
     canopies = wanted if counts else Cover.of(measure, sample, pair.t2).level(sample).canopies
-    is_structured = any(count.is_clear for count in counts)
     reason = _verdict(canopies, counts)
     return Suggestion(pair.t1, pair.t2, canopies, is_structured, reason, levels, counts, not counts)
 

@@ -29,9 +29,7 @@ FINAL_CLUSTERS = "clusters-0-final"
 
 @dataclass(frozen=True, kw_only=True)
 class CanopyResult(ClusteringResult):
-    thresholds: dict[
-        str, float
-    ]  # t1 and t2, and t3 and t4 if there was a merge; none if centres were picked
+    thresholds: dict[str, float]  # t1 and t2, with t3 and t4 after a merge; none for centres
     found: int  # canopies before the filter
     mapper_canopies: int | None  # before the merge, if there was one
     splits: int | None

@@ -82,10 +82,8 @@ class Columnar(Layout):
             name = self._table[at].name
             if not (is_vector if self._vector else is_numeric)(kind := schema.field(name).type):
                 raise DataError(f"its column {name!r} is of {kind}, unlike the first file's")
-        options = self.options
-        is_chosen = options.columns or options.known_columns or options.documents or self._vector
         added = [name for name in schema.names if name not in self._first_names]
-        if added and not is_chosen:
+        if added and not (self.options.chooses_columns or self._vector):
             raise DataError(
                 f"it has {listed(added)}, which the first file lacks; "
                 "choose the features with --columns"

@@ -36,7 +36,6 @@ class JsonRows(LineLayout):
         self._roles.apply(self, self._table)
         self._id = None if self._roles.id is None else self._table[self._roles.id].name
         self._features, self._fields = list(self.columns or ()), frozenset(fields)
-        self._takes_any = bool(options.columns or options.known_columns)
 
     def describe(self) -> str:
         return f"JSON rows; {self._roles.describe(self._table)}"
@@ -46,7 +45,7 @@ class JsonRows(LineLayout):
         if not isinstance(row, dict):
             raise RecordError(f"{excerpt(line)} is not an object, as the first records are")
         new = sorted(row.keys() - self._fields - set(self.options.ignore_columns))
-        if new and not self._takes_any:
+        if new and not self.options.chooses_columns:
             raise DataError(
                 f"later records have {listed(new)}, which the first lack; "
                 "choose the features with --columns"

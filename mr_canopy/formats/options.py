@@ -109,6 +109,11 @@ class ReadOptions:
         """Whether readers give NaN for a missing value."""
         return self.missing == "mean" or (self.models_missing and not self.missing)
 
+    @property
+    def chooses_columns(self) -> bool:
+        """Whether the columns to read are settled, so that a late one is no surprise."""
+        return bool(self.columns or self.known_columns or self.documents)
+
     def given_among(self, names: Iterable[str]) -> list[str]:
         """Those of these options that were set, as flags."""
         given = (name for name in names if getattr(self, name) != getattr(ReadOptions, name))

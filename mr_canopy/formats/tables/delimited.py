@@ -28,12 +28,11 @@ class Delimited(LineLayout):
         self._columns, self._delimiter, self._style = columns, delimiter, style
         self._roles = choose_roles(columns, options)
         self._roles.apply(self, columns)
-        is_chosen = options.columns or options.known_columns or options.documents
         self._unseen = [
             columns[at].name
             for at in self._roles.labels
             if columns[at].is_blank
-            and not is_chosen
+            and not options.chooses_columns
             and self._roles.vector is None
             and columns[at].name not in options.ignore_columns
         ]

@@ -8,7 +8,7 @@ import numpy as np
 from mr_canopy.core.points import to_dense
 from mr_canopy.errors import DataError
 from mr_canopy.formats.block import Block, RecordError, excerpt
-from mr_canopy.formats.json_values import usual_size
+from mr_canopy.formats.json_values import is_sparse_vector, usual_size
 from mr_canopy.formats.layout import MOST_RECORD_LINES, Lines, Row
 from mr_canopy.formats.lines import BOM
 from mr_canopy.formats.options import OF_COLUMNS, OF_DELIMITED, ReadOptions
@@ -37,7 +37,7 @@ class Table(Delimited):
         if (at := self._roles.vector) is not None:
             vectors = [vector_in(row[at]) for row in shape.body[:100]]
             self.dimensions = usual_size(vectors)
-            self.sparse = any(isinstance(vector, dict) for vector in vectors)
+            self.sparse = any(map(is_sparse_vector, vectors))
         others = [shape.header, shape.totals, *shape.titles]
         self._lookalikes = list(filter(None, map(self._as_point, filter(None, others))))
         self._odd_words = TOTALS.union(filter(is_word, shape.header or ()))
