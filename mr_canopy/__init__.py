@@ -8,11 +8,13 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from mr_canopy.driver.assign import assign
     from mr_canopy.driver.canopy import canopy
     from mr_canopy.driver.clusterdump import clusterdump
     from mr_canopy.driver.density import density
     from mr_canopy.driver.export import export
     from mr_canopy.driver.kmeans import kmeans
+    from mr_canopy.driver.load import load
     from mr_canopy.driver.suggest import suggest
     from mr_canopy.driver.vectorize import vectorize
     from mr_canopy.errors import CanopyError
@@ -25,11 +27,13 @@ __all__ = [
     "CanopyError",
     "CentroidJob",
     "ClusterPointsJob",
+    "assign",
     "canopy",
     "clusterdump",
     "density",
     "export",
     "kmeans",
+    "load",
     "suggest",
     "vectorize",
 ]
@@ -46,3 +50,9 @@ def __getattr__(name: str) -> Any:
     if name not in (*__all__, *_CLASS_HOMES):
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(import_module(f"{__name__}.{_CLASS_HOMES.get(name, f'driver.{name}')}"), name)
+
+
+def __dir__() -> list[str]:
+    from importlib.util import find_spec
+
+    return [*__all__, *(["Canopy"] if find_spec("sklearn") else [])]

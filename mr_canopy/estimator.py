@@ -1,6 +1,6 @@
 """The canopy pass as a scikit-learn estimator. Needs scikit-learn, the `sklearn` extra."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any, Self
 
 import numpy as np
@@ -25,16 +25,17 @@ from mr_canopy.core.points import (
     Floats,
     Ints,
     Points,
+    blocks_of,
+    canonical,
     like,
     slices,
     stored_values,
     take,
-    values_per_row,
 )
 from mr_canopy.core.sampling import Sampler
 from mr_canopy.core.search import Search
 from mr_canopy.core.seeds import Seeds
-from mr_canopy.core.threads import core_count, in_threads
+from mr_canopy.core.threads import core_count
 from mr_canopy.core.thresholds import Thresholds
 
 
@@ -57,6 +58,9 @@ class Canopy(ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin, Ba
         Only canopies with more members than this are kept.
     max_canopies : int, optional
         Fitting stops with an error past this many. By default 200,000, or as many as fit in 1 GB.
+    n_jobs : int, optional
+        The number of threads, which does not change the result. By default, or with -1, one for
+        each core; with -2, all cores but one.
 
     Attributes
     ----------
@@ -84,6 +88,7 @@ class Canopy(ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin, Ba
         metric_params: Mapping[str, Any] | None = None,
         cluster_filter: int = 0,
         max_canopies: int | None = None,
+        n_jobs: int | None = None,
     ) -> None:
         self.t1 = t1
         self.t2 = t2
@@ -91,6 +96,7 @@ class Canopy(ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin, Ba
         self.metric_params = metric_params
         self.cluster_filter = cluster_filter
         self.max_canopies = max_canopies
+        self.n_jobs = n_jobs
 
     def fit(self, X: ArrayLike, y: object = None) -> Self:
         self.__dict__.pop("_pass", None)
@@ -104,7 +110,7 @@ class Canopy(ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin, Ba
             if is_first:
                 self._start(points)
             if self._picked is None:
-                for block in _blocks(points):
+                for block in blocks_of(points):
                     self._pass.observe(block)
                 kept = self._pass.canopies().larger_than(self.cluster_filter)
                 self.cluster_centers_, self.cluster_sizes_ = kept.centers, kept.counts
@@ -143,10 +149,7 @@ class Canopy(ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin, Ba
         points = validate_data(
             self, X, accept_sparse="csr", dtype=np.float64, order="C", reset=reset
         )
-        if sparse.issparse(points):
-            points = sparse.csr_array(points, copy=True)
-            points.sum_duplicates()
-            points.eliminate_zeros()
+        points = canonical(points) if sparse.issparse(points) else points
         values = stored_values(points)
         if max(values.max(initial=0), -values.min(initial=0)) > MAX_MAGNITUDE:
             raise ValueError(f"X has a value beyond ±{MAX_MAGNITUDE:g}")
@@ -158,7 +161,7 @@ class Canopy(ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin, Ba
         thresholds, self._picked = self._plan(measure, points)
         self.t1_, self.t2_ = thresholds.t1, thresholds.t2
         seeds = Seeds(measure, thresholds, CanopyLimit(self.max_canopies))
-        self._pass = CanopyPass(seeds, core_count())
+        self._pass = CanopyPass(seeds, self._threads())
         if self._picked is not None:
             self.cluster_centers_ = self._picked
             self.cluster_sizes_ = np.zeros(self._picked.shape[0], dtype=np.int64)
@@ -169,7 +172,7 @@ class Canopy(ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin, Ba
             return Thresholds.paired(measure, self.t1, self.t2), None
         sampler = Sampler(points)
         sample = sampler.of(
-            sampler.draw(measure.measurable_rows(block)) for block in _blocks(points)
+            sampler.draw(measure.measurable_rows(block)) for block in blocks_of(points)
         )
         if len(sample) == 0:
             return Thresholds(1, 1), None
@@ -178,19 +181,13 @@ class Canopy(ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin, Ba
         return Thresholds(found.t1, found.t2), count.centers if count else None
 
     def _nearest(self, points: Points) -> Ints:
-        assigner = Assigner(
-            self._pass.seeds.measure, np.arange(self._n_features_out), self.cluster_centers_
-        )
-        assigner = assigner.for_points_like(points)
+        ids = np.arange(self._n_features_out)
+        assigner = Assigner(self._pass.seeds.measure, ids, self.cluster_centers_)
         with threadpool_limits(1):
-            return np.concatenate(
-                [
-                    found.positions
-                    for found in in_threads(assigner.nearest, _blocks(points), core_count())
-                ]
-            )
+            return assigner.nearest_of_all(points, self._threads())
 
-
-def _blocks(points: Points) -> Iterator[Points]:
-    rows = min(max((1 << 17) // values_per_row(points), 2048), 16384)
-    return (points[part] for part in slices(points.shape[0], rows))
+    def _threads(self) -> int:
+        if self.n_jobs == 0:
+            raise ValueError("n_jobs cannot be 0")
+        jobs = self.n_jobs or -1
+        return jobs if jobs > 0 else max(core_count() + 1 + jobs, 1)

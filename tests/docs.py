@@ -14,23 +14,30 @@ _RUNNERS = {"sh": ["bash", "-euo", "pipefail", "-c"], "python": [sys.executable,
 
 
 def blocks_of(page):
-    """The language, file name and code of each. A block with a file name is saved, not run."""
-    return re.findall(r"^```(sh|python) ?(\S*)\n(.*?)^```", page.read_text(), re.M | re.S)
+    """The language, file name and code of each. A block with a file name is saved, not run.
+
+    A `text` block shows some of the lines that the block before it prints.
+    """
+    return re.findall(r"^```(sh|python|text) ?(\S*)\n(.*?)^```", page.read_text(), re.M | re.S)
 
 
 def run_examples(page, folder):
     """Gives what they printed."""
     shutil.copytree(SAMPLES, folder / SAMPLES.name)
     env = {**os.environ, "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
-    printed = ""
+    printed = last = ""
     for language, name, code in blocks_of(page):
         if name:
             (folder / name).write_text(code)
             continue
+        if language == "text":
+            shown = set(code.splitlines()) - {""}
+            assert shown <= set(last.splitlines()), f"{code}\nis not in\n{last}"
+            continue
         command = [*_RUNNERS[language], code]
         done = subprocess.run(command, cwd=folder, env=env, capture_output=True, text=True)
         assert done.returncode == 0, f"{code}\n{done.stderr}"
-        printed += done.stdout
+        printed, last = printed + done.stdout, done.stdout + done.stderr
     return printed
 
 

@@ -24,7 +24,7 @@ def test_clusters_and_their_points(cli, name):
 
 
 def test_the_dump_is_unchanged(cli):
-    shown = cli("clusterdump -i", STORED / "canopy", "-p", STORED / "canopy").out
+    shown = cli("clusterdump -of TEXT -i", STORED / "canopy", "-p", STORED / "canopy").out
     assert shown == (STORED / "clusterdump.txt").read_text()
 
 

@@ -12,9 +12,10 @@ COMMANDS = {
     "canopy": "find canopies, and with -cl assign the points",
     "suggest": "propose T1 and T2",
     "kmeans": "refine canopies by k-means",
+    "assign": "give new points to stored clusters",
     "density": "fit a density model to a clustering, and score points",
     "vectorize": "turn text into TF-IDF vectors (also: seq2sparse)",
-    "clusterdump": "read a result as text, CSV, JSON or a picture",
+    "clusterdump": "describe the clusters of a result, or draw them",
     "export": "write points or a result as Mahout's SequenceFiles",
 }
 

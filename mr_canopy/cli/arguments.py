@@ -7,11 +7,16 @@ from mr_canopy import flags
 from mr_canopy.cli.parser import Parser
 from mr_canopy.execution.mrjob_hooks import RUNNER_NAMES
 
-_NOT_ARGUMENTS = ("verbose", "quiet", "queue", "no_effect", "words")
+_NOT_ARGUMENTS = ("verbose", "quiet", "queue", "no_effect", "words", "json")
 _MAHOUT_SETTINGS = {"weightsFile": "weights", "inverseCovarianceFile": "inverse_covariance"}
 
+TABLE = {
+    "--table NAME": "csv, jsonl or parquet: write a row for each input row, to assignments",
+    "--with-vectors": "with --table, include the vectors",
+}
 ASSIGNMENT = {
-    "-cl --clustering": "also write each point with its cluster, to clusteredPoints",
+    "-cl --clustering": "also write each point with its cluster, as records, to clusteredPoints",
+    **TABLE,
     **flags.OUTLIERS,
     "-xm -method --method NAME": "mapreduce (the default) or sequential",
 }
@@ -44,7 +49,8 @@ def add_reading_and_running(parser: Parser, reading: dict[str, str] = flags.POIN
     runner = "default: hadoop for hdfs:// paths, else local, on all the cores of this machine"
     group.add_argument("-r", "--runner", choices=RUNNER_NAMES, help=runner)
     queue = "the YARN queue; other Hadoop settings are given as -Dkey=value"
-    flags.add(group, flags.TASKS | {"--queue NAME": queue})
+    summary = {"--json": "print the summary as one JSON object"}
+    flags.add(group, flags.TASKS | {"--queue NAME": queue} | summary)
 
 
 def add_running(parser: Parser) -> Any:

@@ -7,12 +7,12 @@ from mr_canopy.driver.clusterdump import clusterdump
 
 _SHOWN = {
     "-o --output FILE": "default: standard output",
-    "-of --outputFormat NAME": "TEXT (the default), CSV or JSON",
-    "-p --points --pointsDir DIR": "clusteredPoints, to list the members",
-    "-sp --samplePoints N": "list only the first N of each cluster",
+    "-of --outputFormat NAME": "TEXT, CSV or JSON: Mahout's forms, in place of a description",
+    "-p --points --pointsDir DIR": "clusteredPoints or assignments, for the members",
+    "-sp --samplePoints N": "how many members to show (default: 3; with -of, all)",
     "-d --dictionary FILE": "names the dimensions, and adds the top terms",
     "-n --numWords N": "how many top terms (default: 10)",
-    "-b --substring N": "cut each cluster's first line to N characters",
+    "-b --substring N": "write TEXT, with each cluster's first line cut to N characters",
     "--plot FILE": "also draw the clusters, as .png, .svg or .pdf",
 }
 
@@ -24,7 +24,7 @@ def add_flags(parser: Parser) -> None:
     arguments.add_running(parser)
     # The dictionary's type is recognised, a measure serves only Mahout's -e, and no job runs.
     arguments.accept(parser, "-dt --dictionaryType -dm --distanceMeasure -r --runner NAME")
-    instead = "`mr-canopy density` gives a clustering's log likelihood"
+    instead = "`mr-canopy assign` gives a clustering's cost and silhouette"
     parser.refuse("-e", "--evaluate", instead=instead)
 
 

@@ -5,7 +5,6 @@ from mr_canopy.cli import arguments, summary
 from mr_canopy.cli.parser import Parser
 from mr_canopy.driver.density import density
 from mr_canopy.formats.results.density_model import MODEL_NAME
-from mr_canopy.results.parts import SCORED_POINTS
 from mr_canopy.storage import join
 
 _MODEL = {
@@ -15,6 +14,7 @@ _MODEL = {
     "--model DIR": "only score, by the model in this earlier result",
     "--min-std-dev X": "the smallest deviation of an attribute (default: 1e-6)",
     "--per-cluster": "also write each point's density and share in every cluster",
+    **arguments.TABLE,
 }
 
 
@@ -27,19 +27,21 @@ def add_flags(parser: Parser) -> None:
 
 def run(given: argparse.Namespace) -> None:
     result = density(**arguments.arguments_of(given))
-    summary.print_fields(
+    summary.show(
+        given,
+        result,
         {
             "Measure": result.measure,
             "Files": f"{result.files:,}",
             "Points": summary.points_read(result),
             "Clusters": f"{len(result.model.clusters):,}",
             "Log likelihood": f"{result.log_likelihood:.6g}",
-            "Output": f"{join(given.output, MODEL_NAME)}, {join(given.output, SCORED_POINTS)}",
-        }
-    )
-    print("\nThe least likely points, as outliers (log density, place in the input, name):")
-    for log_density, position, name in result.least_likely:
-        print(
+            "Output": f"{join(given.output, MODEL_NAME)}, {result.points_folder}",
+        },
+        "\nThe least likely points, as outliers (log density, place in the input, name):",
+        *(
             f"{log_density:>14.6g}  point {position + 1:,}"
             + ("" if name is None else f"  {name!r}")
-        )
+            for log_density, position, name in result.least_likely
+        ),
+    )

@@ -12,10 +12,12 @@ def add_flags(parser: Parser) -> None:
 
 def run(given: argparse.Namespace) -> None:
     result = export(**arguments.arguments_of(given))
-    summary.print_fields(
+    summary.show(
+        given,
+        result,
         {
             "Files": f"{result.files:,}" if result.points else None,
             "Points": summary.points_read(result) if result.points else None,
             "Output": ", ".join(result.written),
-        }
+        },
     )

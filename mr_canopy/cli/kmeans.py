@@ -37,7 +37,9 @@ def run(given: argparse.Namespace) -> None:
             log.warning("The last finished iteration is kept. To go on from it:\n  %s", command)
         raise
     state = "converged" if result.converged else "not yet converged"
-    summary.print_fields(
+    summary.show(
+        given,
+        result,
         {
             "Measure": result.measure,
             "Files": f"{result.files:,}",
@@ -45,7 +47,7 @@ def run(given: argparse.Namespace) -> None:
             "Clusters": f"{len(result.clusters):,}",
             "Iterations": f"{result.iterations}, {state} to within {result.convergence_delta:.3g}",
             **summary.clustering_fields(result),
-        }
+        },
     )
 
 

@@ -1,9 +1,10 @@
 import argparse
+from collections.abc import Iterator
 
 from mr_canopy import flags
 from mr_canopy.cli import arguments, summary
 from mr_canopy.cli.parser import Parser
-from mr_canopy.driver.suggest import suggest
+from mr_canopy.driver.suggest import SuggestResult, suggest
 
 _ROWS = 16
 
@@ -23,28 +24,34 @@ def add_flags(parser: Parser) -> None:
 
 def run(given: argparse.Namespace) -> None:
     result = suggest(**arguments.arguments_of(given))
-    summary.print_fields(
+    summary.show(
+        given,
+        result,
         {
             "Measure": result.measure,
             "Files": f"{result.files:,}",
             "Points": f"{summary.points_read(result)}, of which {result.sampled:,} sampled",
-        }
+        },
+        *_advice(result),
     )
-    print(f"\n{'T2':>10} {'canopies':>10} {'overlap':>8} {'singletons':>11}")
+
+
+def _advice(result: SuggestResult) -> Iterator[str]:
+    yield f"\n{'T2':>10} {'canopies':>10} {'overlap':>8} {'singletons':>11}"
     step = -(-len(result.levels) // _ROWS)
     for at, level in enumerate(result.levels):
         if at % step == 0 or level.t2 == result.t2:
             shares = f"{level.overlap:>8.0%} {level.singletons:>11.0%}"
-            mark = "  <-" * (level.t2 == result.t2 and result.thresholds_suffice)
-            print(f"{level.t2:>10g} {level.canopies:>10,} {shares}{mark}")
+            mark = "  <-" if level.t2 == result.t2 and result.thresholds_suffice else ""
+            yield f"{level.t2:>10g} {level.canopies:>10,} {shares}{mark}"
     if result.counts:
-        print(f"\n{'clusters':>10} {'score':>10} {'parted':>8}  flags")
+        yield f"\n{'clusters':>10} {'score':>10} {'parted':>8}  flags"
     for count in result.counts:
         parted = "clearly" if count.is_clear else "no"
-        print(f"{count.clusters:>10,} {count.score:>10.2f} {parted:>8}  -k {count.clusters}")
+        yield f"{count.clusters:>10,} {count.score:>10.2f} {parted:>8}  -k {count.clusters}"
     if result.thresholds_suffice:
         advice = f"-t1 {result.t1:g} -t2 {result.t2:g} (about {result.canopies:,} canopies)"
     else:
         advice = f"no thresholds, or -k {result.canopies} ({result.canopies:,} clusters)"
-    print(f"\nRecommended: {advice}")
-    print(f"Why: {result.reason}.")
+    yield f"\nRecommended: {advice}"
+    yield f"Why: {result.reason}."

@@ -1,36 +1,62 @@
-"""The lines that the commands' summaries share."""
+"""A command's summary: lines for a person, or one JSON object for a program."""
 
+import argparse
+from dataclasses import fields, is_dataclass
+from typing import Any
+
+import orjson
+
+from mr_canopy.core.clusters import Clusters
+from mr_canopy.core.density import DensityModel
+from mr_canopy.core.measures import Measure
 from mr_canopy.driver.assignment import ClusteringResult
 from mr_canopy.driver.options import Result
 from mr_canopy.formats.results.cluster_records import display_names
 
 
-def print_fields(fields: dict[str, object]) -> None:
-    for name, value in fields.items():
+def show(given: argparse.Namespace, result: Result, lines: dict[str, object], *more: str) -> None:
+    if given.json:
+        print(orjson.dumps(_plain(result), option=orjson.OPT_SERIALIZE_NUMPY).decode())
+        return
+    for name, value in lines.items():
         if value is not None:
             print(f"{name + ':':<16}{value}")
+    for line in more:
+        print(line)
 
 
 def points_read(result: Result) -> str:
-    return f"{result.points:,}" + (
-        f" ({result.skipped:,} bad records skipped)" if result.skipped else ""
-    )
+    skipped = f" ({result.skipped:,} bad records skipped)" if result.skipped else ""
+    return f"{result.points:,}{skipped}"
 
 
 def clustering_fields(result: ClusteringResult) -> dict[str, object]:
     clusters = result.clusters
     largest = (-clusters.counts).argsort(kind="stable")[:5]
     sizes = zip(display_names(clusters[largest]), clusters.counts[largest].tolist(), strict=True)
-    unplaced = [
-        f"{count:,} {kind}"
-        for count, kind in (
-            (result.zero_vectors, "zero vectors"),
-            (result.rejected, "rejected as outliers"),
-        )
-        if count
-    ]
+    unplaced = {"zero vectors": result.zero_vectors, "rejected as outliers": result.rejected}
+    silhouette = (
+        f"{result.silhouette or 0:.2f} (near 1, clusters stand apart; near 0, they overlap)"
+    )
     return {
         "Largest": ", ".join(f"{name} ({size:,})" for name, size in sizes) or None,
-        "In no cluster": ", ".join(unplaced) or None,
+        "In no cluster": ", ".join(f"{n:,} {why}" for why, n in unplaced.items() if n) or None,
+        "Cost": f"{result.cost:,.6g}" if len(clusters) else None,
+        "Silhouette": None if result.silhouette is None else silhouette,
         "Output": ", ".join(filter(None, [result.clusters_folder, result.points_folder])),
     }
+
+
+def _plain(value: Any) -> Any:
+    """A result's fields go by their names in Python. Clusters are only counted."""
+    if isinstance(value, Measure):
+        return value.name
+    if isinstance(value, Clusters):
+        return len(value)
+    if isinstance(value, DensityModel):
+        return {"clusters": len(value.clusters)}
+    if is_dataclass(value):
+        return {f.name: _plain(getattr(value, f.name)) for f in fields(value) if f.repr}
+    if isinstance(value, tuple):
+        return value._asdict()  # type: ignore[attr-defined]
+    return list(map(_plain, value)) if isinstance(value, list) else value

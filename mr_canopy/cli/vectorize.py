@@ -44,14 +44,16 @@ def run(given: argparse.Namespace) -> None:
         "term(s) outside the frequency limits": result.zeroed_terms,
     }
     dropped = ", ".join(f"{count:,} {kind}" for kind, count in drops.items() if count)
-    summary.print_fields(
+    summary.show(
+        given,
+        result,
         {
             "Files": f"{result.files:,}",
             "Documents": f"{summary.points_read(result)}; {result.empty_documents:,} have no terms",
             "Terms": f"{result.terms:,}",
             "Dropped": dropped or "nothing",
             "Output": f"{result.vectors_folder}, {result.dictionary}",
-        }
+        },
     )
 
 

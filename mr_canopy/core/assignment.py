@@ -1,5 +1,6 @@
 """Which cluster, or clusters, each point belongs to."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -9,8 +10,9 @@ import numpy as np
 
 from mr_canopy.core import classic
 from mr_canopy.core.measures import Measure
-from mr_canopy.core.points import Floats, Ints, Mask, Points, like, slices, take
+from mr_canopy.core.points import Floats, Ints, Mask, Points, blocks_of, like, slices, take
 from mr_canopy.core.search import Pairs, Search
+from mr_canopy.core.threads import in_threads
 from mr_canopy.core.thresholds import Thresholds
 from mr_canopy.errors import UsageError
 
@@ -19,9 +21,9 @@ _PAIRS_AT_ONCE = 1 << 18
 
 
 class Nearest(NamedTuple):
-    positions: Ints  # among the centres; NO_CLUSTER for a point that has no distance to any
-    distances: Floats  # NaN for such a point
-    rejected: Mask  # below the outlier threshold
+    positions: Ints  # among the centres; NO_CLUSTER for a point that has none in reach
+    distances: Floats  # NaN for a point that has no distance to any
+    rejected: Mask  # below the outlier threshold, or out of reach
 
 
 class Labels(NamedTuple):
@@ -47,6 +49,7 @@ class Assigner:
     centers: Points
     outlier_threshold: float = 0
     overlap: Overlap | None = None
+    max_distance: float = math.inf
 
     def __post_init__(self) -> None:
         check_outlier_threshold(self.outlier_threshold)
@@ -70,12 +73,24 @@ class Assigner:
         found.positions[rows], found.distances[rows] = self._usable[best], distances
         if self.outlier_threshold * self._search.count > 1:  # no best share is below 1 / count
             found.rejected[rows] = self._shares(points, distances) < self.outlier_threshold
+        is_beyond = found.distances > self.max_distance
+        found.positions[is_beyond], found.rejected[is_beyond] = NO_CLUSTER, True
         return found
+
+    def nearest_of_all(self, points: Points, threads: int) -> Ints:
+        """The id for each of any number of points."""
+        fitted = self.for_points_like(points)
+        found = in_threads(fitted.nearest, blocks_of(points), threads)
+        return np.concatenate([self.ids[:0], *map(self.ids_of, found)])
+
+    def ids_of(self, nearest: Nearest) -> Ints:
+        positions = np.where(nearest.rejected, NO_CLUSTER, nearest.positions)
+        return self._ids_or_none[positions]
 
     def labels(self, points: Points, nearest: Nearest) -> Iterator[Labels]:
         """The records of these points, in batches."""
-        placed = (nearest.positions != NO_CLUSTER) & ~nearest.rejected
-        ids = np.append(self.ids, NO_CLUSTER)[np.where(placed, nearest.positions, NO_CLUSTER)]
+        ids = self.ids_of(nearest)
+        placed = ids != NO_CLUSTER
         if self.overlap is None or not placed.any():
             yield Labels(np.arange(len(ids)), ids, nearest.distances)
             return
@@ -119,6 +134,10 @@ class Assigner:
             return slice(None), points
         rows = np.flatnonzero(measurable)
         return rows, take(points, rows)
+
+    @cached_property
+    def _ids_or_none(self) -> Ints:
+        return np.append(self.ids, NO_CLUSTER)
 
     @cached_property
     def _usable(self) -> Ints:

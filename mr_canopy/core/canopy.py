@@ -4,7 +4,7 @@
 """
 
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +13,8 @@ from mr_canopy.core.clusters import Clusters
 from mr_canopy.core.limits import CanopyLimit
 from mr_canopy.core.measures import Measure
 from mr_canopy.core.moments import Batch, Moments, batches
-from mr_canopy.core.points import Points, is_sparse, like
+from mr_canopy.core.points import Points, is_sparse, like, take
+from mr_canopy.core.search import Search
 from mr_canopy.core.seeds import Seeds, Visit
 from mr_canopy.core.threads import Pipeline
 from mr_canopy.core.thresholds import Thresholds
@@ -28,6 +29,7 @@ class CanopySettings:
     may_lower: bool  # neither T3 nor T4 was given
     cluster_filter: int
     limit: CanopyLimit
+    known: Points | None = None  # points within T2 of these belong to clusters of an earlier run
 
     @classmethod
     def checked(
@@ -49,6 +51,19 @@ class CanopySettings:
 
     def no_seeds(self) -> Seeds:
         return Seeds(self.measure, self.thresholds, self.limit)
+
+    def uncovered(self, points: Points) -> Points:
+        """Those that are left for new canopies, with any zero vectors."""
+        if self._known is None:
+            return points
+        rows = np.flatnonzero(self.measure.measurable(points))
+        covered = rows[self._known.covers(take(points, rows), self.thresholds.t2)]
+        return take(points, np.delete(np.arange(points.shape[0]), covered))
+
+    @cached_property
+    def _known(self) -> Search | None:
+        usable = None if self.known is None else self.measure.measurable_rows(self.known)
+        return Search(self.measure, usable) if usable is not None and usable.shape[0] else None
 
     def thresholds_by_name(self, merged_with: Thresholds | None) -> dict[str, float]:
         merging = {"t3": merged_with.t1, "t4": merged_with.t2} if merged_with else {}

@@ -1,12 +1,13 @@
 """A set of clusters, held column by column."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
 import numpy as np
 
 from mr_canopy.core.moments import Moments
-from mr_canopy.core.points import Ints, Mask, Points
+from mr_canopy.core.points import Ints, Mask, Points, like, stack
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,8 +19,9 @@ class Clusters:
     centers: Points
     radii: Any  # `Points` of deviations; None among mappers' canopies if no one will read them
     merged: Ints | None = None  # how many mapper canopies the reducer merged into each
-    seeds: Points | None = None  # classic canopies only
+    seeds: Points | None = None  # of the classic algorithm and the sequential method
     converged: Mask | None = None  # k-means only
+    seed_names: Any = None  # an array of each seed's name or None, if they were looked up
 
     @classmethod
     def of(cls, moments: Moments, count: int, spreads: bool = True) -> "Clusters":
@@ -38,6 +40,17 @@ class Clusters:
     def __getitem__(self, chosen: slice | Ints) -> "Clusters":
         columns = (getattr(self, field.name) for field in fields(self))
         return Clusters(*(None if column is None else column[chosen] for column in columns))  # type: ignore[arg-type]
+
+    @classmethod
+    def stacked(cls, parts: Sequence["Clusters"]) -> "Clusters":
+        """With only the fields that all of them have."""
+        columns = ([getattr(part, field.name) for part in parts] for field in fields(cls))
+        return cls(*(None if any(p is None for p in some) else stack(some) for some in columns))  # type: ignore[arg-type]
+
+    def like(self, model: Points) -> "Clusters":
+        """Dense or sparse as the model is."""
+        vectors = {name: getattr(self, name) for name in ("centers", "radii", "seeds")}
+        return replace(self, **{k: like(v, model) for k, v in vectors.items() if v is not None})  # type: ignore[arg-type]
 
     def larger_than(self, count: int) -> "Clusters":
         kept = np.flatnonzero(self.counts > count)

@@ -97,6 +97,14 @@ def like(points: Points, model: Points) -> Points:
     return to_sparse(points) if is_sparse(model) else to_dense(points)
 
 
+def canonical(matrix: Any) -> Sparse:
+    """Any of scipy's sparse matrices, as a block."""
+    points = sparse.csr_array(matrix, dtype=float, copy=True)
+    points.sum_duplicates()
+    points.eliminate_zeros()
+    return points
+
+
 def stack(blocks: Sequence[Points]) -> Any:
     if len(blocks) == 1:
         return blocks[0]
@@ -112,6 +120,12 @@ def take(points: Kind, rows: Ints) -> Kind:
 def slices(total: int, size: int) -> Iterator[slice]:
     size = max(size, 1)
     return (slice(start, min(start + size, total)) for start in range(0, total, size))
+
+
+def blocks_of(points: Points) -> Iterator[Points]:
+    """Few enough rows at a time to stay in a core's cache."""
+    rows = min(max((1 << 17) // values_per_row(points), 2048), 16384)
+    return (points[part] for part in slices(points.shape[0], rows))
 
 
 def slices_by_size(sizes: Ints, room: int) -> Iterator[slice]:

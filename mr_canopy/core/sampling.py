@@ -94,7 +94,7 @@ class Sampler:
 
     def of(self, drawn: Iterable[Sample]) -> Sample:
         for sample in drawn:
-            self._absorb(sample)
+            self.absorb(sample)
         return self._pruned()
 
     def draw(self, points: Points) -> Sample:
@@ -108,7 +108,7 @@ class Sampler:
         order = np.arange(len(sample))
         return sample.is_complete or len(sample) >= self._room(sample.points, order)
 
-    def _absorb(self, sample: Sample) -> None:
+    def absorb(self, sample: Sample) -> None:
         self._parts.append(sample)
         self._horizon = min(self._horizon, sample.horizon)
         rows, values = sum(map(len, self._parts)), sum(part.points.size for part in self._parts)

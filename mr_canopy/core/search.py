@@ -37,6 +37,7 @@ _MARGIN = 1e-9  # covers the relative error of `between`, and of turning a dista
 _DENSE_VALUES_AT_ONCE = 1 << 15
 _SPARSE_VALUES_AT_ONCE = 1 << 19
 _LARGEST_TABLE = 1 << 23
+_WORTH_A_SCREEN = 1 << 22  # fewer values are measured before scipy.spatial would have loaded
 
 
 class Pairs(NamedTuple):
@@ -59,7 +60,7 @@ class Search:
         self.count = centers.shape[0]
         self._makers = screens_for(measure, centers)
         self._screens: dict[int, Screen] = {}
-        self._rung = 0
+        self._rung = self._values_measured = 0
 
     def within(self, points: Points, radius: float, inner: float | None = None) -> Iterator[Pairs]:
         """The pairs at a distance below `radius`, in batches that never divide a point's pairs."""
@@ -88,7 +89,10 @@ class Search:
     def distances(self, points: Points) -> Floats:
         """The distance from every point to every centre, right to nine digits."""
         points = like(points, self.centers)
-        matrix = self._precise_screen.estimate(points)
+        matrix = np.full((points.shape[0], self.count), np.nan)
+        self._values_measured += points.size * self.count
+        if self.measure.order == 2 or self._values_measured > _WORTH_A_SCREEN:
+            matrix = self._precise_screen.estimate(points)
         rows, centers = np.nonzero(np.isnan(matrix))
         matrix[rows, centers] = self.between(points, rows, centers)
         return matrix

@@ -38,6 +38,10 @@ class Method:
     is_classic: bool
     by_input: bool  # the classic algorithm's order, if not by hash
 
+    @property
+    def merges(self) -> bool:
+        return not (self.is_sequential or self.is_classic)
+
     def find(self, data: Input, settings: CanopySettings) -> Found:
         """If the pass starts as though every point will be a seed, ask a sample before going on."""
         way = (
@@ -47,7 +51,8 @@ class Method:
             return way(data, replace(settings, limit=replace(settings.limit, warns_early=True)))
         except SuspectThresholdError as suspicion:
             log.info("%s; checking T2 against a sample of all the input", suspicion)
-        sampling.refuse_if_doomed(data, settings)
+        if settings.known is None:  # else the sample would count the old clusters' points too
+            sampling.refuse_if_doomed(data, settings)
         return way(data, settings)
 
     def _in_rounds(self, data: Input, settings: CanopySettings) -> Found:
@@ -75,5 +80,6 @@ def _merged(data: Input, settings: CanopySettings) -> Found:
 
 def _sequentially(data: Input, settings: CanopySettings) -> Found:
     report = data.run(Sequential(settings))
-    clusters = report.summary if len(report.summary) else Clusters.at(data.layout.no_points())
+    nothing = replace(Clusters.at(model := data.layout.no_points()), seeds=model)
+    clusters = report.summary if len(report.summary) else nothing
     return Found(clusters, True, report.tally.counts[ZERO_VECTORS])

@@ -1,6 +1,7 @@
 """`mr-canopy density`."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Unpack
 
 import numpy as np
@@ -13,14 +14,17 @@ from mr_canopy.core.kmeans import settled_within, stepped
 from mr_canopy.core.measures import Measure
 from mr_canopy.core.points import to_dense
 from mr_canopy.driver import kmeans, sampling
-from mr_canopy.driver.options import Inputs, MeasureOptions, PathLike, Result, command
+from mr_canopy.driver.assignment import measure_of_clusters
+from mr_canopy.driver.options import Inputs, MeasureOptions, PathLike, command
+from mr_canopy.driver.rows import RowsResult
 from mr_canopy.driver.scaling import scaled_measure, stored_measure_kept
 from mr_canopy.driver.session import Input, Session, started
+from mr_canopy.driver.table import Delivery
 from mr_canopy.errors import DataError, UsageError
 from mr_canopy.formats.results.density_model import MODEL_NAME, StoredModel
 from mr_canopy.formats.results.manifest import Manifest, reading_settings
 from mr_canopy.inputs.listing import Listing
-from mr_canopy.passes.density import GatherEvidence, ScorePoints, Unlikely
+from mr_canopy.passes.density import GatherEvidence, ScorePoints, ScoreRows, ScoreSummary, Unlikely
 from mr_canopy.results.parts import SCORED_POINTS
 
 _READING: dict[str, Any] = dict.fromkeys(
@@ -29,7 +33,7 @@ _READING: dict[str, Any] = dict.fromkeys(
 
 
 @dataclass(frozen=True, kw_only=True)
-class DensityResult(Result):
+class DensityResult(RowsResult):
     model: DensityModel
     measure: Measure | None  # by which points found their cluster, if they had to
     log_likelihood: float  # the mean log density of the points
@@ -39,7 +43,7 @@ class DensityResult(Result):
 @command
 def density(
     input: Inputs,
-    output: PathLike,
+    output: PathLike | None = None,
     *,
     clusters: PathLike | None = None,
     cluster_column: str | None = None,
@@ -48,6 +52,8 @@ def density(
     measure: str | Measure | None = None,
     min_std_dev: float = 1e-6,
     per_cluster: bool = False,
+    table: str | None = None,
+    with_vectors: bool = False,
     overwrite: bool = False,
     seed: int = 0,
     **options: Unpack[MeasureOptions],
@@ -63,15 +69,16 @@ def density(
         raise UsageError(f"--min-std-dev must be from 1e-50 to 1e100, not {min_std_dev:g}")
     if k is not None:
         sampling.check_k(k)
+    delivery = Delivery.chosen(SCORED_POINTS, table, with_vectors, output)
     with started(input, output, options) as session:
         stored = session.store.density_model(model) if model else None
         wrapped = session.store.clusters(clusters) if clusters else None
         known = wrapped.manifest if wrapped else None
-        chosen = kmeans.measure_of_clusters(session, measure, known) if wrapped or k else None
+        chosen = measure_of_clusters(session, measure, known) if wrapped or k else None
         if chosen is None and (measure or options.get("scale")):
             session.notice("-dm and --scale have no effect without -c or -k.")
         listing = session.list_input()
-        with session.replacing(output, [MODEL_NAME, SCORED_POINTS], overwrite) as result:
+        with session.replacing([MODEL_NAME, *delivery.names], overwrite) as result:
             if stored:
                 data = _read_for(session, listing, stored)
             else:
@@ -85,13 +92,22 @@ def density(
                     chosen = scaled_measure(data, chosen, options.get("scale"), bool(measure))
                     keys, evidence = _by_kmeans(data, chosen, k or 1, seed)
                 stored = _fitted(data, keys, evidence, min_std_dev)
-            scores = data.run(ScorePoints(stored.model, per_cluster), SCORED_POINTS).summary
+            scores = _scores(data, stored.model, per_cluster, delivery)
             log_likelihood = scores.total / scores.points
             (result.local / MODEL_NAME).write_bytes(stored.encode(log_likelihood, result.sources))
     return DensityResult(
         model=stored.model, measure=chosen, log_likelihood=log_likelihood,
-        least_likely=scores.least_likely, **data.outcome(output),
+        least_likely=scores.least_likely, **delivery.outcome(data),
     )  # fmt: skip
+
+
+def _scores(
+    data: Input, model: DensityModel, per_cluster: bool, delivery: Delivery
+) -> ScoreSummary:
+    if delivery.format is None:
+        return data.run(ScorePoints(model, per_cluster), SCORED_POINTS).summary
+    make, kinds = partial(ScoreRows, model, per_cluster), ScoreRows.kinds(model, per_cluster)
+    return delivery.write_table(data, make, kinds, "density")
 
 
 def _by_column(data: Input) -> tuple[list[ClusterKey], Evidence]:

@@ -1,5 +1,6 @@
 """`mr-canopy export`."""
 
+import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,7 +16,14 @@ from mr_canopy.formats.results.manifest import MANIFEST_NAME
 from mr_canopy.inputs.listing import Listing
 from mr_canopy.passes.export import WriteSequenceFiles
 from mr_canopy.results.output import Output
-from mr_canopy.results.parts import CLUSTERED_POINTS, CLUSTERS, DICTIONARY, VECTORS, recognised
+from mr_canopy.results.parts import (
+    ASSIGNMENTS,
+    CLUSTERED_POINTS,
+    CLUSTERS,
+    DICTIONARY,
+    VECTORS,
+    recognised,
+)
 from mr_canopy.storage import join
 
 _MAHOUT_DELTA = 0.5
@@ -35,18 +43,18 @@ def export(
     A result folder keeps its layout. Anything else becomes part files directly in `output`.
     """
     with started(input, output, options) as session:
-        parts = _parts(session, session.inputs[0]) if len(session.inputs) == 1 else {}
+        paths = session.inputs or []
+        parts = _parts(session, paths[0]) if len(paths) == 1 else {}
         session.store.spare(parts.values())
         listing = Listing() if parts else session.list_input()
         outcome: dict[str, Any] = {}
-        with session.replacing(output, list(map(_new_name, parts or [""])), overwrite) as result:
+        with session.replacing(list(map(_new_name, parts or [""])), overwrite) as result:
             for name, path in parts.items():
                 outcome |= _export_part(session, result, name, path)
             if not parts:
                 outcome = _export_points(session, result, listing, "", clustered=False)
-    written = [join(str(output), _new_name(name)) for name in parts if name] or [str(output)]
-    outcome |= {"output": str(output), "notices": session.notices}
-    return ExportResult(written=written, **outcome)
+    written = [session.place(_new_name(name)) for name in parts if name] or [os.fspath(output)]
+    return ExportResult(written=written, **outcome | session.outcome())
 
 
 def _parts(session: Session, place: str) -> dict[str, str]:
@@ -61,6 +69,8 @@ def _parts(session: Session, place: str) -> dict[str, str]:
     parts = {name: join(path, name) for name in sorted(found) if re.fullmatch(wanted, name)}
     if MODEL_NAME in found and not parts:
         raise UsageError("Mahout has no density model, so this result cannot be exported")
+    if ASSIGNMENTS in found:
+        session.notice("The table of assignments is left out; -cl writes points that Mahout reads.")
     if MODEL_NAME in found:
         session.notice("Mahout has no density model, so that is left out.")
     return parts

@@ -2,6 +2,7 @@
 
 import logging
 import math
+import os
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -9,19 +10,19 @@ from typing import NamedTuple, Unpack
 
 import numpy as np
 
-from mr_canopy.core.assignment import Assigner, check_outlier_threshold, check_same_dimensions
+from mr_canopy.core.assignment import Assigner, check_outlier_threshold
 from mr_canopy.core.clusters import Clusters
 from mr_canopy.core.kmeans import settled_within, stepped
-from mr_canopy.core.measures import Measure, Untrusted, short_name
-from mr_canopy.core.points import Points, like
+from mr_canopy.core.measures import Measure
+from mr_canopy.core.points import Points
 from mr_canopy.core.suggestion import suggest
 from mr_canopy.driver import assignment, sampling
 from mr_canopy.driver.assignment import ClusteringResult
 from mr_canopy.driver.options import Inputs, MeasureOptions, PathLike, command
 from mr_canopy.driver.scaling import scaled_measure, stored_measure_kept
-from mr_canopy.driver.session import Input, Session, started
+from mr_canopy.driver.session import Input, started
+from mr_canopy.driver.table import Delivery
 from mr_canopy.errors import CanopyError, UsageError
-from mr_canopy.formats.layout import Layout
 from mr_canopy.formats.results.manifest import Manifest
 from mr_canopy.results.output import Output
 from mr_canopy.results.parts import CLUSTERED_POINTS
@@ -41,7 +42,7 @@ class KMeansResult(ClusteringResult):
 @command
 def kmeans(
     input: Inputs,
-    output: PathLike,
+    output: PathLike | None = None,
     *,
     clusters: PathLike | None = None,
     k: int | None = None,
@@ -49,6 +50,8 @@ def kmeans(
     convergence_delta: float | None = None,
     measure: str | Measure | None = None,
     clustering: bool = False,
+    table: str | None = None,
+    with_vectors: bool = False,
     overwrite: bool = False,
     method: str = "mapreduce",
     outlier_threshold: float = 0,
@@ -66,17 +69,21 @@ def kmeans(
     assignment.is_sequential(method)
     check_outlier_threshold(outlier_threshold)
     _check(k, max_iter, convergence_delta)
+    delivery = Delivery.chosen(
+        CLUSTERED_POINTS if clustering else None, table, with_vectors, output
+    )
     with started(input, output, options) as session:
         stored = session.store.clusters(clusters) if clusters and k is None else None
-        chosen = measure_of_clusters(session, measure, stored and stored.manifest)
+        chosen = assignment.measure_of_clusters(session, measure, stored and stored.manifest)
         if clusters and k:
             session.notice(f"-k picks its own seeds, so {clusters} is neither read nor changed.")
-        listing, names = session.list_input(), assignment.part_names("clusters-0", clustering)
-        with session.replacing(output, names, overwrite) as result:
+        listing = session.list_input()
+        with session.replacing(["clusters-0", *delivery.names], overwrite) as result:
             data = session.read(listing, stored and stored.manifest)
             if stored:
                 chosen = stored_measure_kept(data, chosen, options.get("scale"))
-                start = _spelled_as_input(stored.clusters, data.layout)
+                known = assignment.fitted_to(data, stored.clusters)
+                start = Clusters(known.ids, known.counts, known.centers, known.radii)
             else:
                 is_set = convergence_delta is not None
                 chosen = scaled_measure(data, chosen, options.get("scale"), bool(measure), is_set)
@@ -88,29 +95,25 @@ def kmeans(
                 assert last is not None
                 final = last.clusters
                 result.write_clusters(f"clusters-{last.number}-final", final, last.manifest)
-                assigner = Assigner(chosen, final.ids, final.centers, outlier_threshold)
-                rejected = assignment.write_points(data, assigner).rejected if clustering else 0
+                threshold = outlier_threshold if delivery.part else 0
+                assigner = Assigner(chosen, final.ids, final.centers, threshold)
+                census = assignment.last_pass(data, assigner, delivery)
             except BaseException as error:
-                if last:
-                    _keep(last, result, str(output), most, error)
+                if last and output:
+                    _keep(last, result, os.fspath(output), most, error)
                 raise
-            assignment.notice_unplaced(data, last.zero_vectors, rejected, len(final))
             if empty := int((final.counts == 0).sum()):
                 session.notice(
                     f"{empty:,} cluster(s) have no points; their centres stayed where they were."
                 )
-    return KMeansResult(
-        measure=chosen,
-        clusters=final,
-        clusters_folder=join(str(output), f"clusters-{last.number}-final"),
-        points_folder=join(str(output), CLUSTERED_POINTS) if clustering else None,
-        zero_vectors=last.zero_vectors,
-        rejected=rejected,
-        iterations=last.number,
-        converged=all_converged(final),
-        convergence_delta=last.manifest.settings["convergenceDelta"],
-        **data.outcome(output),
-    )
+        return KMeansResult(
+            clusters=final,
+            clusters_folder=session.place(f"clusters-{last.number}-final"),
+            iterations=last.number,
+            converged=all_converged(final),
+            convergence_delta=last.manifest.settings["convergenceDelta"],
+            **assignment.outcome(data, census, delivery),
+        )
 
 
 def _first_centers(data: Input, measure: Measure, k: int | None, seed: int) -> Points:
@@ -139,7 +142,6 @@ class _Iteration(NamedTuple):
     start: Clusters
     clusters: Clusters
     manifest: Manifest
-    zero_vectors: int
 
 
 def _iterations(
@@ -153,13 +155,13 @@ def _iterations(
         )
         census = assignment.count_members(data, assigner, title, cached=most > 2)
         members = Clusters.of(census.moments, len(current))
-        mean_cost = census.cost / max(members.counts.sum(), 1)
+        mean_cost = census.costs.sum() / max(members.counts.sum(), 1)
         delta = settled_within(measure, mean_cost) if given_delta is None else given_delta
         how = {"algorithm": "kmeans", "convergenceDelta": delta}
         start, current = current, stepped(measure, current, members, delta)
         settled = np.count_nonzero(np.asarray(current.converged))
         manifest = Manifest.of(measure, current, data.layout, {}, **how)
-        yield _Iteration(number, start, current, manifest, census.zero_vectors)
+        yield _Iteration(number, start, current, manifest)
         log.info("Iteration %d: %d of %d clusters have converged", number, settled, len(current))
         if all_converged(current):
             return
@@ -170,28 +172,6 @@ def _keep(last: _Iteration, result: Output, output: str, most: int, error: BaseE
         folder = join(output, result.keep_unfinished(last.number, last.clusters, last.manifest))
         error.add_note(f"Iteration {last.number} is kept in {folder}; pass that as `clusters`.")
         vars(error)["unfinished"] = Unfinished(folder, max(most - last.number, 1))
-
-
-def _spelled_as_input(clusters: Clusters, layout: Layout) -> Clusters:
-    check_same_dimensions(layout.dimensions, clusters.centers)
-    model = layout.no_points()
-    centers, radii = like(clusters.centers, model), like(clusters.radii, model)
-    return Clusters(clusters.ids, clusters.counts, centers, radii)
-
-
-def measure_of_clusters(
-    session: Session, named: str | Measure | None, manifest: Manifest | None
-) -> Measure:
-    """As in Mahout, clusters bring their own measure, whatever -dm says, unless it is code."""
-    stored = manifest.measure if manifest else None
-    if manifest and not stored and not named:
-        session.notice("The clusters do not give their measure; if not the default, pass -dm.")
-    if stored and named and (name := short_name(named)) != stored.name:
-        outcome = "gives way to" if isinstance(stored, Untrusted) else "overrides"
-        session.notice(f"The clusters were made with {stored} distance, which {outcome} {name}.")
-    if isinstance(stored, Untrusted):
-        return session.measure(named, stored)
-    return session.measure(None if stored else named, stored)
 
 
 def _check(k: int | None, max_iter: int | None, delta: float | None) -> None:

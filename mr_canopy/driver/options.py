@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import wraps
-from typing import ParamSpec, Protocol, TypeVar
+from typing import Any, ParamSpec, Protocol, TypeVar
 
 import numpy as np
 
@@ -17,7 +17,7 @@ from mr_canopy.storage import is_remote
 from mr_canopy.storage.interface import normalised
 
 PathLike = str | os.PathLike[str]
-Inputs = PathLike | Sequence[PathLike]
+Inputs = PathLike | Sequence[PathLike] | Any  # or an array, a sparse matrix or a DataFrame
 Arguments = ParamSpec("Arguments")
 Outcome = TypeVar("Outcome")
 
@@ -56,6 +56,13 @@ class Result:
     points: int = 0
     skipped: int = 0  # bad records
     notices: list[str] = field(default_factory=list)
+    _held: object = field(default=None, repr=False, compare=False)  # a temporary output
+
+    def __fspath__(self) -> str:
+        """A result stands for its folder, as the input or clusters of another command."""
+        if self.output is None:
+            raise TypeError("this result has no folder")
+        return self.output
 
 
 def command(function: Callable[Arguments, Outcome]) -> Callable[Arguments, Outcome]:

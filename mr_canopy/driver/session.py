@@ -4,6 +4,7 @@ import logging
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from copy import copy
 from dataclasses import replace
 from typing import Any
 
@@ -12,15 +13,19 @@ from mr_canopy.driver.options import Inputs, MeasureOptions, Options, PathLike, 
 from mr_canopy.errors import DataError
 from mr_canopy.execution.choice import executor_for, read_ahead
 from mr_canopy.execution.executor import Executor
+from mr_canopy.execution.scratch import HeldFolder
 from mr_canopy.execution.site import Site
 from mr_canopy.formats.options import ReadArguments, ReadOptions
 from mr_canopy.formats.results.manifest import Manifest
-from mr_canopy.inputs.dataset import Dataset
+from mr_canopy.inputs import memory
+from mr_canopy.inputs.dataset import Cut, Dataset
 from mr_canopy.inputs.listing import Listing, list_input
 from mr_canopy.inputs.measures import PARAMETERS, load_measure
-from mr_canopy.inputs.tally import POINTS, SKIPPED, WEIGHTED, Tally
+from mr_canopy.inputs.tally import POINTS, SKIPPED, WEIGHTED, Start, Tally
+from mr_canopy.passes.table import CountRows, Numbering, TablePass
 from mr_canopy.passes.task import Pass, Report, Summary
 from mr_canopy.results.output import Output
+from mr_canopy.storage import join
 
 log = logging.getLogger(__name__)
 
@@ -28,12 +33,19 @@ log = logging.getLogger(__name__)
 class Session:
     """Use `started`. List the input before `replacing` a result, so that the input is spared."""
 
-    def __init__(self, site: Site, inputs: list[str], options: Mapping[str, Any]) -> None:
-        self.site, self.store, self.inputs = site, site.store, inputs
+    def __init__(
+        self, site: Site, given: Inputs, output: PathLike | None, options: Mapping[str, Any]
+    ) -> None:
+        self.site, self.store, self.given = site, site.store, given
+        self.inputs = memory.paths_in(given)  # None if the input is in memory
+        self.folder = None if output is None else os.fspath(output)
+        self._held: HeldFolder | None = None
         self.notices: list[str] = []
         self.output: Output | None = None
         reading = options.keys() & ReadArguments.__annotations__
         self._read_options = ReadOptions(**{name: options[name] for name in reading})
+        ignored = [*self._read_options.ignore_columns, *memory.index_columns(given)]
+        self._read_options = replace(self._read_options, ignore_columns=tuple(ignored))
         self._parameters = {name: options.get(name) for name in PARAMETERS}
 
     def notice(self, *messages: str) -> None:
@@ -48,17 +60,31 @@ class Session:
         return measure
 
     def list_input(self, paths: Sequence[str] | None = None, documents: bool = False) -> Listing:
-        listing = list_input(self.store, self.inputs if paths is None else paths, documents)
+        paths = self.inputs if paths is None else paths
+        if paths is None:
+            return Listing([memory.saved(self.given, self.site.new_folder())])
+        listing = list_input(self.store, paths, documents)
         read_ahead(self.site, listing)
         self.notice(*listing.notices)
         return listing
 
     @contextmanager
-    def replacing(
-        self, folder: PathLike, names: Sequence[str], overwrite: bool
-    ) -> Iterator[Output]:
-        with self.store.replacing(folder, names, overwrite) as self.output:
+    def replacing(self, names: Sequence[str], overwrite: bool) -> Iterator[Output]:
+        """With no output folder, the result gets a temporary one."""
+        if self.folder is None:
+            self._held = HeldFolder(self.site.options.get("local_tmp_dir"))
+            self.folder = self._held.path
+        with self.store.replacing(self.folder, names, overwrite) as self.output:
             yield self.output
+
+    def place(self, part: str) -> str:
+        """Where this part of the result will be."""
+        assert self.folder is not None
+        return join(self.folder, part)
+
+    def outcome(self) -> dict[str, Any]:
+        """The fields of `Result` that do not depend on the input."""
+        return {"output": self.folder, "notices": self.notices, "_held": self._held}
 
     def read(self, listing: Listing, manifest: Manifest | None = None, **options: Any) -> "Input":
         """Recognise the input, whose points are to meet the clusters of `manifest`, if given."""
@@ -78,7 +104,8 @@ class Input:
 
     def __init__(self, session: Session, executor: Executor, dataset: Dataset) -> None:
         self.dataset, self.layout, self.notice = dataset, dataset.layout, session.notice
-        self._session, self._executor = session, executor
+        self.session, self._executor = session, executor
+        self._starts: dict[Cut, dict[str, Start]] = {}
         self._tally: Tally | None = None
         self._cache: Dataset | None = None
 
@@ -97,11 +124,14 @@ class Input:
 
         A pass that is `cached` reads the blocks that the first such pass kept, if it could.
         """
-        executor, output = self._executor, self._session.output
+        executor, output = self._executor, self.session.output
         destination = output.destination(records) if output and records is not None else None
         if cached and self._cache:
             return executor.run(work, self._cache, destination)
-        report = executor.run(work, self.dataset, destination, caches=cached)
+        layout = copy(self.layout)
+        layout.keeps_cells = isinstance(work, TablePass)
+        report = executor.run(work, replace(self.dataset, layout=layout), destination, cached)
+        self._starts[work.cut] = report.tally.starts()
         self._cache = report.cache or self._cache
         if self._tally:
             self._tally.check_agrees_with(report.tally)
@@ -109,14 +139,21 @@ class Input:
             self._tally = self._checked(report.tally)
         return report
 
-    def outcome(self, output: PathLike | None = None) -> dict[str, Any]:
+    def numbering(self) -> Numbering:
+        """Where splits start, as an earlier pass found, or else as a new one does."""
+        if not self._starts and len(self.dataset.splits()) == len(self.dataset.files):
+            return Numbering(Cut.HADOOP, {})
+        if not self._starts:
+            self.run(CountRows())
+        cut = next(cut for cut in (Cut.FREE, *self._starts) if cut in self._starts)
+        return Numbering(cut, self._starts[cut])
+
+    def outcome(self) -> dict[str, Any]:
         """The fields of `Result`."""
-        return {
-            "output": None if output is None else os.fspath(output),
+        return self.session.outcome() | {
             "files": len(self.dataset.files),
             "points": self.points,
             "skipped": self._tally.counts[SKIPPED] if self._tally else 0,
-            "notices": self._session.notices,
         }
 
     def _checked(self, tally: Tally) -> Tally:
@@ -136,6 +173,6 @@ class Input:
 def started(inputs: Inputs, output: PathLike | None, options: Options) -> Iterator[Session]:
     if unknown := options.keys() - MeasureOptions.__annotations__.keys():
         raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
-    paths = [inputs] if isinstance(inputs, str | os.PathLike) else inputs
-    with site_for([*paths, output or ""], options) as site:
-        yield Session(site, [os.fspath(path) for path in paths], options)
+    inputs = list(inputs) if isinstance(inputs, Iterator) else inputs  # as from `Path.glob`
+    with site_for([*(memory.paths_in(inputs) or ()), output or ""], options) as site:
+        yield Session(site, inputs, output, options)

@@ -16,7 +16,6 @@ from mr_canopy.errors import DataError, UsageError
 from mr_canopy.formats.results.dictionary import dictionary_records
 from mr_canopy.passes.text import EMPTY_DOCUMENTS, RARE, STOPPED, TOO_LONG, CountTerms, WeighTerms
 from mr_canopy.results.parts import DICTIONARY, VECTORS
-from mr_canopy.storage import join
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,7 +35,7 @@ class VectorizeResult(Result):
 @command
 def vectorize(
     input: Inputs,
-    output: PathLike,
+    output: PathLike | None = None,
     *,
     min_support: int = 1,
     min_df: int = 1,
@@ -63,7 +62,7 @@ def vectorize(
     with started(input, output, options) as session:
         ignored = _stop_words(session, stop_words)
         listing = session.list_input(documents=True)
-        with session.replacing(output, [VECTORS, DICTIONARY], overwrite) as result:
+        with session.replacing([VECTORS, DICTIONARY], overwrite) as result:
             data = session.read(listing, documents=True)
             counted, dictionary, _ = data.run(
                 CountTerms(ignored, min_support, char_ngrams), cached=True
@@ -99,9 +98,9 @@ def vectorize(
         long_words=counts[TOO_LONG],
         zeroed_terms=int((factors == 0).sum()),
         empty_documents=empty,
-        vectors_folder=join(str(output), VECTORS),
-        dictionary=join(str(output), DICTIONARY),
-        **data.outcome(output),
+        vectors_folder=session.place(VECTORS),
+        dictionary=session.place(DICTIONARY),
+        **data.outcome(),
     )
 
 

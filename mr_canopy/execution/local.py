@@ -54,7 +54,9 @@ class Local(Executor):
             with _part(shuffle if work.reducers else parts, number).open("wb") as out:
                 keep = cache.keeper(kept, number) if kept else None
                 folder = str(records.here) if records else ""
-                task = Task(reader, out, bool(records), shares[number], keep, folder)
+                task = Task(
+                    reader, out, bool(records), shares[number], keep, folder, len(tasks) > 1
+                )
                 return Report(reader.tally, work.summarise(task))
 
         def reducer(number: int) -> Report[Summary]:
@@ -74,8 +76,8 @@ class Local(Executor):
                 self._each(mapper, len(tasks), is_large) if is_large or tasks[1:] else [mapper(0)]
             )
             report = merged(work, chain(mapped, reduced()))
-        if work.is_one_file:
-            _join_parts(parts)
+        if records and work.is_one_file:
+            work.join(records.here)
         for folder in (scratch, shuffle):
             shutil.rmtree(folder)
         return report._replace(cache=cache.cached(kept, dataset.layout) if kept else None)
@@ -93,12 +95,3 @@ def _part(folder: Path, number: int) -> Path:
 
 def _hash_of_key(line: bytes) -> int:
     return zlib.crc32(line[: line.index(b"\t")])
-
-
-def _join_parts(folder: Path) -> None:
-    first, *others = sorted(folder.iterdir())
-    with first.open("ab") as whole:
-        for part in others:
-            with part.open("rb") as file:
-                shutil.copyfileobj(file, whole, 1 << 20)
-            part.unlink()

@@ -6,6 +6,7 @@ import re
 import shutil
 import socket
 import tempfile
+import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -28,6 +29,19 @@ def local_folder(parent: str | None) -> Iterator[Path]:
                 _remove_if_abandoned(other)
             yield folder
     finally:
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+class HeldFolder:
+    """A folder that lasts as long as this object, or else until Python exits."""
+
+    def __init__(self, parent: str | None) -> None:
+        self.path = tempfile.mkdtemp(prefix=f"{_PREFIX}result-", dir=parent)
+        weakref.finalize(self, _remove_own, self.path, os.getpid())
+
+
+def _remove_own(folder: str, owner: int) -> None:
+    if os.getpid() == owner:  # a fork may collect its copy of the object
         shutil.rmtree(folder, ignore_errors=True)
 
 

@@ -217,9 +217,10 @@ class Submitter(Executor):
         storages = self.site.storages
         parts = storages(source).visible_files(source) or []
         copies = storages.fetch(parts, self.site.scratch)
-        folder.mkdir(exist_ok=True)
         for part, fetched in zip(parts, copies, strict=True):
-            shutil.move(fetched, folder / part.name)
+            target = folder / part.path.removeprefix(source).lstrip("/")
+            target.parent.mkdir(exist_ok=True)
+            shutil.move(fetched, target)
 
 
 def _is_plain_uri(path: str) -> bool:

@@ -1,5 +1,7 @@
-"""Arrow's arrays as numbers, vectors and texts."""
+"""Arrow's arrays as numbers, vectors and texts, and its types as the kinds of fields."""
 
+from contextlib import suppress
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -7,8 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from mr_canopy.core.points import Floats, Ints, Points, from_rows, starts_of
-
-_SPARK_VECTOR = ["type", "size", "indices", "values"]
+from mr_canopy.formats.fields import NULL, SPARK_VECTOR
 
 
 def is_numeric(kind: Any) -> bool:
@@ -18,7 +19,7 @@ def is_numeric(kind: Any) -> bool:
 
 def is_vector(kind: Any) -> bool:
     if pa.types.is_struct(kind):
-        return [field.name for field in kind] == _SPARK_VECTOR
+        return [field.name for field in kind] == SPARK_VECTOR
     tests = (pa.types.is_list, pa.types.is_large_list, pa.types.is_fixed_size_list)
     return any(test(kind) for test in tests) and is_numeric(kind.value_type)
 
@@ -33,6 +34,43 @@ def texts(column: Any, missing: str | None) -> list[Any]:
         return [missing if value is None else _text(value) for value in column.to_pylist()]
     cells = column.cast(pa.large_string())
     return (cells if missing is None else cells.fill_null(missing)).to_pylist()
+
+
+@cache
+def kind_of(arrow_type: Any) -> str:
+    return str(pa.schema([("", arrow_type)]).serialize().hex().decode())
+
+
+@cache
+def type_of(kind: str) -> Any:
+    return pa.ipc.read_schema(pa.py_buffer(bytes.fromhex(kind))).field(0).type
+
+
+def fitted(column: Any, kind: str) -> tuple[Any, str]:
+    """The column as that kind or, if it needs a wider one, as that; and the kind."""
+    if pa.types.is_timestamp(column.type) and column.type.unit == "ns":
+        with suppress(pa.ArrowInvalid):  # Spark reads no nanoseconds, and few are ever used
+            column = column.cast(pa.timestamp("us", column.type.tz))
+    own = kind_of(column.type)
+    kind = own if kind in (NULL, own) else wider(kind, own)
+    return column.cast(type_of(kind)), kind
+
+
+def wider(*kinds: str) -> str:
+    try:
+        schemas = [pa.schema([("", type_of(kind))]) for kind in kinds]
+        return kind_of(pa.unify_schemas(schemas, promote_options="permissive").field(0).type)
+    except pa.ArrowException:
+        return kind_of(pa.string())
+
+
+def as_json(column: Any) -> Any:
+    """Values of the types that JSON has. Dates, decimals and bytes become text."""
+    kind = column.type
+    if pa.types.is_floating(kind) or (pa.types.is_integer(kind) and not column.null_count):
+        return column.to_numpy(zero_copy_only=False)
+    is_plain = pa.types.is_integer(kind) or pa.types.is_boolean(kind)
+    return column.to_pylist() if is_plain else texts(column, None)
 
 
 class Vectors:

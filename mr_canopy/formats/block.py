@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import chain, compress
+from itertools import accumulate, chain, compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +11,7 @@ from mr_canopy.core.points import (
     MAX_DIMENSIONS,
     MAX_MAGNITUDE,
     Floats,
+    Ints,
     Mask,
     Points,
     entry_rows,
@@ -21,6 +22,8 @@ from mr_canopy.core.points import (
     take,
     to_dense,
 )
+from mr_canopy.formats import fields
+from mr_canopy.formats.fields import Columns
 
 FILL_MISSING = "--missing mean would fill it in"
 
@@ -32,6 +35,7 @@ class RecordError(ValueError):
 class Fault(NamedTuple):
     record: int  # counted from 0 within the block's part of the input
     cause: str
+    row: int = 0  # its place among the block's rows, bad ones included
 
 
 @dataclass(eq=False)
@@ -44,9 +48,21 @@ class Block:
     terms: list[str] | None = None  # what the columns count, if the points are counts of terms
     records: int = 0  # how many lines or records of input this stands for
     faults: list[Fault] = field(default_factory=list)
+    cells: Columns = field(default_factory=dict)  # of all the `rows`, if the layout keeps them
+    first_record: int = 0  # these two count from the start of the split
+    first_row: int = 0
 
     def __len__(self) -> int:
         return int(self.points.shape[0])
+
+    @property
+    def rows(self) -> int:
+        """The points and the bad records."""
+        return len(self) + len(self.faults)
+
+    def point_rows(self) -> Ints:
+        """Where the points stand among the `rows`."""
+        return np.delete(np.arange(self.rows), [fault.row for fault in self.faults])
 
     @classmethod
     def joined(cls, parts: Sequence["Block"]) -> "Block":
@@ -57,8 +73,13 @@ class Block:
             whole.weights = np.concatenate([part.row_weights() for part in parts])
         for column in parts[0].labels:
             whole.labels[column] = _chained([part.labels[column] for part in parts])
-        for part in parts:
-            whole.faults += [Fault(whole.records + at, cause) for at, cause in part.faults]
+        sizes = [part.rows for part in parts]
+        whole.cells = fields.joined([part.cells for part in parts], sizes)
+        for part, rows in zip(parts, accumulate(sizes, initial=0), strict=False):
+            whole.faults += [
+                Fault(whole.records + record, cause, rows + row)
+                for record, cause, row in part.faults
+            ]
             whole.records += part.records
         return whole
 
@@ -106,7 +127,8 @@ class Block:
             None if self.names is None else list(compress(self.names, keep)),
             {column: list(compress(cells, keep)) for column, cells in self.labels.items()},
             records=self.records,
-            faults=sorted(map(Fault._make, causes.items())),
+            faults=[Fault(row, causes[row], row) for row in sorted(causes)],
+            cells=self.cells,
         )
 
 

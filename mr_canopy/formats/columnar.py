@@ -13,6 +13,7 @@ import pyarrow.parquet as pq
 from mr_canopy.errors import DataError
 from mr_canopy.formats.arrow_values import Vectors, floats, is_numeric, is_vector, texts
 from mr_canopy.formats.block import Block
+from mr_canopy.formats.fields import Field
 from mr_canopy.formats.layout import Layout
 from mr_canopy.formats.options import OF_COLUMNS, ReadOptions
 from mr_canopy.formats.splits import Split
@@ -71,12 +72,15 @@ class Columnar(Layout):
                 points, labels={name: texts(chunk[name], "") for name in self.label_columns}
             )
             if self._roles.id is not None:
-                block.names = texts(chunk[self._table[self._roles.id].name], None)
+                block.names = texts(chunk[self.id_field], None)
+            if self.keeps_cells:
+                block.cells = {name: chunk[name] for name in chunk.schema.names}
+                block.cells.pop(self._vector or "", None)
         return block.without_unusable_values(self.options.allows_missing, causes)
 
     def check_schema(self, schema: Any) -> None:
         """Hold a file's columns to those of the first."""
-        if missing := set(self.needed) - set(schema.names):
+        if missing := set(self._needed) - set(schema.names):
             raise DataError(f"it lacks the column {min(missing)!r} of the first file")
         for at in self._roles.features:
             name = self._table[at].name
@@ -89,6 +93,11 @@ class Columnar(Layout):
                 "choose the features with --columns"
             )
 
+    def wanted(self, schema: Any) -> list[str]:
+        """The columns to read. Any that a later file adds can ride along too."""
+        scalars = [f.name for f in schema if self.keeps_cells and not pa.types.is_nested(f.type)]
+        return list(dict.fromkeys(self._needed + scalars))
+
     def _choose_columns(self, schema: Any, first: Any) -> None:
         self._first_names = frozenset(schema.names)
         usable = [f for f in schema if is_vector(f.type) or not pa.types.is_nested(f.type)]
@@ -99,7 +108,7 @@ class Columnar(Layout):
         roles.apply(self, self._table)
         self._vector = None if roles.vector is None else self._table[roles.vector].name
         used = {*roles.features, *roles.labels, roles.id}
-        self.needed = [column.name for at, column in enumerate(self._table) if at in used]
+        self._needed = [column.name for at, column in enumerate(self._table) if at in used]
         nested = [f.name for f in schema if pa.types.is_nested(f.type) and f.name != self._vector]
         if nested and not self.options.documents:
             self.notices.append(f"Not read, since they are nested: {listed(nested)}.")
@@ -130,13 +139,19 @@ class Parquet(Columnar):
         )
         for group, (first, end) in enumerate(pairwise(accumulate(sizes, initial=0))):
             if first < stop and end > start:
-                found = source.iter_batches(rows, [group], self.needed, use_threads=False)
+                found = source.iter_batches(
+                    rows, [group], self.wanted(source.schema_arrow), use_threads=False
+                )
                 yield from _rows_among(found, start - first, min(stop, end) - first)
 
     @staticmethod
     def _opened(file: IO[bytes]) -> Any:
         return pq.ParquetFile(
-            file, buffer_size=1 << 16, pre_buffer=False, page_checksum_verification=True
+            file,
+            buffer_size=1 << 16,
+            pre_buffer=False,
+            page_checksum_verification=True,
+            coerce_int96_timestamp_unit="us",  # as nanoseconds, the year 9999 would overflow
         )
 
 
@@ -156,7 +171,7 @@ class ORC(Columnar):
         for number in range(source.nstripes):
             start, stop = (min(max(at * source.nstripes - number * size, 0), size) for at in ends)
             if start < stop:
-                stripe = source.read_stripe(number, self.needed)
+                stripe = source.read_stripe(number, self.wanted(source.schema))
                 share = stripe[len(stripe) * start // size : len(stripe) * stop // size]
                 yield from (share[at : at + rows] for at in range(0, len(share), rows))
 
@@ -168,9 +183,11 @@ class ORC(Columnar):
 
 
 def _column(field: Any, first: Any) -> Column:
-    if first is None or not is_numeric(field.type):
-        return Column(field.name, is_numeric(field.type), is_vector=is_vector(field.type))
-    return Column(field.name, True, profile=Profile.of(floats(first[field.name])))
+    column = Column(field.name, is_numeric(field.type), is_vector=is_vector(field.type))
+    if first is None or column.is_vector:
+        return column
+    profile = Profile.of(floats(first[field.name])) if column.numeric else column.profile
+    return column._replace(profile=profile, kind=Field.of(first[field.name]).kind)
 
 
 def _rows_among(batches: Iterator[Any], start: int, stop: int) -> Iterator[Any]:

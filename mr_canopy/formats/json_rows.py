@@ -1,6 +1,5 @@
 """A table as JSON lines, with a field for each cell. Spark leaves out the fields that are null."""
 
-import json
 from array import array
 from collections.abc import Sequence
 from itertools import chain
@@ -13,6 +12,7 @@ import orjson
 from mr_canopy.core.points import MAX_MAGNITUDE
 from mr_canopy.errors import DataError
 from mr_canopy.formats.block import FILL_MISSING, Block, RecordError, all_usable, excerpt, unusable
+from mr_canopy.formats.fields import NAME, Field, as_text
 from mr_canopy.formats.json_values import exactly, parsed_record
 from mr_canopy.formats.layout import LineLayout, Row
 from mr_canopy.formats.options import OF_COLUMNS, ReadOptions
@@ -34,7 +34,6 @@ class JsonRows(LineLayout):
         self._table = [_column(field, [row.get(field) for row in rows]) for field in fields]
         self._roles = choose_roles(self._table, options)
         self._roles.apply(self, self._table)
-        self._id = None if self._roles.id is None else self._table[self._roles.id].name
         self._features, self._fields = list(self.columns or ()), frozenset(fields)
 
     def describe(self) -> str:
@@ -52,11 +51,19 @@ class JsonRows(LineLayout):
             )
         values = [self._number(row.get(field), field) for field in self._features]
         labels = [_text(row.get(field)) for field in self.label_columns]
-        return Row(values, None, _text(row.get(self._id, key)) or None, labels)
+        return Row(values, None, _text(row.get(self.id_field, key)) or None, labels)
+
+    def cells_in(self, line: bytes) -> dict[str, Any]:
+        key, row = parsed_record(line)
+        cells = row if isinstance(row, dict) else {}
+        for field in self._features:
+            is_number = type(cells.get(field)) in _NUMBERS and abs(cells[field]) <= MAX_MAGNITUDE
+            cells[field] = cells[field] if is_number else None
+        return cells if key is None else {NAME: key} | cells
 
     def decode_regular(self, text: bytes) -> Block | None:
         joined, count = b"[%b]" % text[:-1].replace(b"\n", b",\n"), text.count(b"\n")
-        others = [*self.label_columns, *filter(None, [self._id])]
+        others = [*self.label_columns, *filter(None, [self.id_field])]
         try:
             rows = orjson.loads(joined)
             if any(float in map(type, map(itemgetter(field), rows)) for field in others):
@@ -72,8 +79,11 @@ class JsonRows(LineLayout):
         suspects = np.flatnonzero((points == 0) | (points == 1)).tolist()
         if not is_even or not all_usable(points) or bool in (type(flat[at]) for at in suspects):
             return None
-        names = [name or None for name in cells[self._id]] if self._id else None
-        return Block(points, names, {field: cells[field] for field in self.label_columns})
+        names = [name or None for name in cells[self.id_field]] if self.id_field else None
+        block = Block(points, names, {field: cells[field] for field in self.label_columns})
+        if self.keeps_cells:
+            block.cells = {field: list(map(itemgetter(field), rows)) for field in others}
+        return block
 
     def _number(self, value: Any, field: str) -> float:
         if value is None and self.options.allows_missing:
@@ -91,7 +101,8 @@ def _column(field: str, values: list[Any]) -> Column:
     filled = [value for value in values if value is not None]
     numbers = [value for value in filled if type(value) in _NUMBERS]
     is_numeric = 2 * len(numbers) >= len(filled)
-    return Column(field, is_numeric, profile=Profile.of(np.array(numbers, dtype=float)))
+    profile, kind = Profile.of(np.array(numbers, dtype=float)), Field.of(filled).kind
+    return Column(field, is_numeric, profile=profile, kind=kind)
 
 
 def _texts(values: list[Any]) -> list[str]:
@@ -99,6 +110,4 @@ def _texts(values: list[Any]) -> list[str]:
 
 
 def _text(value: Any) -> str:
-    if value is None or type(value) in (str, int):
-        return "" if value is None else str(value)
-    return json.dumps(value, separators=(",", ":"), ensure_ascii=False)
+    return "" if value is None else as_text(value)

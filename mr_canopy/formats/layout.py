@@ -1,14 +1,16 @@
 """A layout is a format as one data set uses it: all that a task needs to decode any split."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from itertools import chain
 from typing import IO, Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from mr_canopy.core.points import Points, from_rows, starts_of
+from mr_canopy.core.points import Points, from_rows, is_dense, starts_of
 from mr_canopy.formats import lines
 from mr_canopy.formats.block import Block, Fault, RecordError
+from mr_canopy.formats.fields import Field, columns_of
 from mr_canopy.formats.options import ReadOptions
 from mr_canopy.formats.splits import Split
 
@@ -31,9 +33,13 @@ class Layout:
 
     spreads: Sequence[float] = ()  # the deviation of each column in the first rows, if known
     means: Sequence[float] | None = None  # which stand in for missing values
+    id_field: str | None = None  # the one of the `fields` that names the points
+    vector_field = "vector"
+    keeps_cells = False  # whether blocks have the values of the `fields`
 
     def __init__(self, options: ReadOptions) -> None:
         self.options = options
+        self.fields: dict[str, Field] = {}  # the input's own columns, in order
         self.notices: list[str] = []  # choices made in reading, which the user must hear of
         self.cluster_column = options.cluster_column  # as the input itself spells it
 
@@ -98,6 +104,10 @@ class LineLayout(Layout):
         """The record on this line, or None if it holds none. Raises `RecordError`."""
         raise NotImplementedError
 
+    def cells_in(self, line: bytes) -> dict[str, Any]:
+        """The `fields` of a row, with numbers for the features. Of a bad one, what can be read."""
+        return {}
+
     def decode_regular(self, text: bytes) -> Block | None:
         return None
 
@@ -127,7 +137,9 @@ class LineLayout(Layout):
         if skipped:
             count = chunk.text.count(b"\n", 0, skipped)
             block.records += count
-            block.faults = [Fault(at + count, cause) for at, cause in block.faults]
+            block.faults = [fault._replace(record=fault.record + count) for fault in block.faults]
+        for name in block.cells.keys() & set(self.columns or ()):
+            block.cells[name] = np.asarray(block.cells[name], dtype=float)
         return block
 
     def records_in(self, text: bytes) -> Iterator[tuple[int, bytes]]:
@@ -138,6 +150,8 @@ class LineLayout(Layout):
         block = self.decode_regular(text) if text else None
         if block is not None:
             block.records = block.records or len(block)
+            if self.keeps_cells and self.columns and is_dense(block.points):
+                block.cells |= zip(self.columns, block.points.T, strict=True)
             return block
         # One odd line should not cost the whole block its shortcut.
         parts = self._cut(text) if len(text) > self._FEW_BYTES else [text]
@@ -164,18 +178,23 @@ class LineLayout(Layout):
         return len(text)
 
     def _decode_slowly(self, text: bytes) -> Block:
-        rows, faults = [], []
+        rows, faults, cells = list[Row](), list[Fault](), list[dict[str, Any]]()
         for number, line in self.records_in(text):
             try:
-                if line.strip() and (row := self.read_row(line)) is not None:
-                    rows.append(row)
-            except RecordError as error:
-                faults.append(Fault(number, str(error)))
-            except UnicodeDecodeError:
-                faults.append(Fault(number, lines.NOT_UTF8))
+                if not line.strip() or (row := self.read_row(line)) is None:
+                    continue
+                rows.append(row)
+            except (RecordError, UnicodeDecodeError) as error:
+                cause = str(error) if isinstance(error, RecordError) else lines.NOT_UTF8
+                faults.append(Fault(number, cause, len(rows) + len(faults)))
+            if self.keeps_cells:
+                cells.append({})
+                with suppress(RecordError):
+                    cells[-1] = self.cells_in(line.decode(errors="replace").encode())
         block = Block(
             points_of(rows, self.dimensions, self.sparse), records=text.count(b"\n"), faults=faults
         )
+        block.cells = columns_of(cells)
         if any(row.name is not None for row in rows):
             block.names = [row.name for row in rows]
         if any(row.weight != 1 for row in rows):

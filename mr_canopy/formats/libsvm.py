@@ -1,10 +1,12 @@
 """libsvm and SVMlight: `label index:value index:value ...`."""
 
 import re
+from typing import Any
 
 from mr_canopy.core.points import MAX_DIMENSIONS, MAX_MAGNITUDE
 from mr_canopy.formats import numbers
 from mr_canopy.formats.block import Block, RecordError, excerpt
+from mr_canopy.formats.fields import INT, Field
 from mr_canopy.formats.json_values import check_indices
 from mr_canopy.formats.layout import LineLayout, Row
 from mr_canopy.formats.options import OF_LIBSVM, ReadOptions
@@ -28,6 +30,7 @@ class Libsvm(LineLayout):
 
     def __init__(self, options: ReadOptions) -> None:
         super().__init__(options)
+        self.fields = {"label": Field(INT, NumberStyle())}
         self.is_measured = options.dimensions is not None
         self.dimensions = options.dimensions or MAX_DIMENSIONS
         self.first_index = int(self.is_measured and not options.zero_based)
@@ -49,6 +52,10 @@ class Libsvm(LineLayout):
         check_indices(indices, self.dimensions)
         return Row([value for _, value in pairs], indices, labels=[label])
 
+    def cells_in(self, line: bytes) -> dict[str, Any]:
+        first = line.split()[0].decode()
+        return {"label": None if ":" in first else first.partition("#")[0]}
+
     def decode_regular(self, text: bytes) -> Block | None:
         if b"#" in text or not text.isascii():
             return None
@@ -60,7 +67,8 @@ class Libsvm(LineLayout):
         if b"" in rows and not all(map(_NUMERIC_LABEL.fullmatch, set(labels))):
             return None
         points = numbers.sparse_pairs(rows, self.dimensions, self.first_index)
-        return None if points is None else Block(points, labels={"label": labels})
+        cells = {"label": labels} if self.keeps_cells else {}
+        return None if points is None else Block(points, labels={"label": labels}, cells=cells)
 
 
 def _pair(token: str) -> tuple[int, float]:

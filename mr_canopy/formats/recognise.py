@@ -30,7 +30,7 @@ from mr_canopy.formats.tables import arff
 from mr_canopy.formats.tables.arff_syntax import DATA_MARK
 from mr_canopy.formats.tables.table import Table
 from mr_canopy.formats.tables.table_shape import recognise_table
-from mr_canopy.formats.vectors import JsonVectors, are_flat, first_values
+from mr_canopy.formats.vectors import JsonVectors, are_flat, first_records
 
 SAMPLE_BYTES = 1 << 18
 _OF_SOME_FORMATS = OF_COLUMNS | OF_DELIMITED | OF_LIBSVM
@@ -185,13 +185,14 @@ def _line_layout(
         return arff.Arff(sample, options)
     if name == "text":
         raise UsageError("--format text is for `mr-canopy vectorize`")
-    values = first_values(rows) if name == "json" else []
+    records = first_records(rows) if name == "json" else []
+    values = [value for _, value in records]
     if not options.clustered and are_flat(values, options):
         return JsonRows(values, options)
     _refuse_columns(options)
     if name == "libsvm":
         return libsvm.Libsvm(options)
-    return (ClusteredJson if options.clustered else JsonVectors)(values, options)
+    return (ClusteredJson if options.clustered else JsonVectors)(records, options)
 
 
 def _documents_layout(sample: bytes, rows: list[bytes], options: ReadOptions) -> Layout | None:

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
+from itertools import repeat
 from operator import itemgetter
 from typing import Any
 
@@ -11,6 +12,7 @@ import numpy as np
 from mr_canopy.errors import DataError
 from mr_canopy.formats import numbers
 from mr_canopy.formats.block import Block, RecordError
+from mr_canopy.formats.fields import NAME, Field, columns_of
 from mr_canopy.formats.json_values import (
     as_name,
     checked_vector,
@@ -32,9 +34,10 @@ _OUR_FIELDS = {"weight", "distance", "labels", "n", "radius", "merged", "seed", 
 class JsonVectors(LineLayout):
     takes = frozenset({"id_column", "vector_field"})
 
-    def __init__(self, values: Sequence[Any], options: ReadOptions) -> None:
-        """`values` are those of the first records."""
+    def __init__(self, records: Sequence[tuple[Any, Any]], options: ReadOptions) -> None:
+        """`records` are the first keys and values."""
         super().__init__(options)
+        values = [value for _, value in records]
         holder = _typical(list(filter(_is_holder, values)))
         if missing := {options.id_column, options.cluster_column} - {None, *holder}:
             raise DataError(f"the records have no field {missing.pop()!r}")
@@ -45,8 +48,16 @@ class JsonVectors(LineLayout):
         if options.cluster_column:
             self.label_columns = [options.cluster_column]
         known = {self._field, self._id_field, *self.label_columns, *_OUR_FIELDS}
-        if unread := [field for field in holder if field not in known]:
-            self.notices.append(f"Not read, since {self._field!r} is clustered: {listed(unread)}.")
+        others = [field for field in holder if field not in known]
+        nested = [field for field in others if isinstance(holder[field], list | dict)]
+        if scalars := [field for field in others if field not in nested]:
+            self.notices.append(f"Not clustered, since {self._field!r} is: {listed(scalars)}.")
+        if nested:
+            self.notices.append(f"Not read, since they are nested: {listed(nested)}.")
+        first = columns_of([self._cells(*record) for record in records])
+        self.fields = {name: Field.of(cells) for name, cells in first.items()}
+        self.id_field = next((name for name in (self._id_field, NAME) if name in first), None)
+        self.vector_field = self._field or self.vector_field
         vectors = list(map(self._vector_of, values))
         self._is_sparks = any(isinstance(vector, dict) and "type" in vector for vector in vectors)
         self.sparse, self.dimensions = any(map(is_sparse_vector, vectors)), usual_size(vectors)
@@ -67,6 +78,9 @@ class JsonVectors(LineLayout):
         labels = [as_name(fields.get(column)) or "" for column in self.label_columns]
         return Row(values, indices, as_name(fields.get(self._id_field, key)), labels)
 
+    def cells_in(self, line: bytes) -> dict[str, Any]:
+        return self._cells(*parsed_record(line))
+
     def decode_regular(self, text: bytes) -> Block | None:
         cut = numbers.cut_arrays(text) if self.dimensions else None
         if cut is None:
@@ -84,12 +98,23 @@ class JsonVectors(LineLayout):
 
     def annotate(self, block: Block, keys: list[Any] | None, holders: list[dict[str, Any]]) -> None:
         """Give a regular block its names and labels. Raises if the records differ in shape."""
+        if self.keeps_cells and holders:
+            block.cells = columns_of(list(map(self._cells, keys or repeat(None), holders)))
+        elif self.keeps_cells and keys:
+            block.cells = {NAME: keys}
         if any(self._id_field in holder for holder in holders):
             keys = list(map(itemgetter(self._id_field), holders))
         block.names = keys and _as_names(keys)
         if column := self.options.cluster_column:
             _require(bool(holders))
             block.labels[column] = [as_name(holder.get(column)) or "" for holder in holders]
+
+    def _cells(self, key: Any, value: Any) -> dict[str, Any]:
+        cells = {} if key is None else {NAME: key}
+        for field, cell in value.items() if _is_holder(value) else ():
+            if field != self._field and not isinstance(cell, list | dict):
+                cells[field] = cell
+        return cells
 
     def _dense_block(self, arrays: list[bytes]) -> Block | None:
         points = numbers.matrix(arrays, self.dimensions)
@@ -173,12 +198,12 @@ def _as_names(keys: list[Any]) -> list[Any]:
     return keys if set(map(type, keys)) == {str} else list(map(as_name, keys))
 
 
-def first_values(lines: Sequence[bytes]) -> list[Any]:
-    values = []
+def first_records(lines: Sequence[bytes]) -> list[tuple[Any, Any]]:
+    records = []
     for line in lines:
         with suppress(RecordError, UnicodeDecodeError):
-            values.append(parsed_record(line)[1])
-    return values
+            records.append(parsed_record(line))
+    return records
 
 
 def are_flat(values: Sequence[Any], options: ReadOptions) -> bool:

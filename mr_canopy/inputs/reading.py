@@ -62,7 +62,7 @@ class Reader:
         return self.map(lambda block: block)
 
     def map_split(self, split: Split, work: Callable[[Block], Result]) -> Iterator[Result]:
-        layout, records = self.layout, 0
+        layout, records, rows = self.layout, 0, 0
         partition = {} if layout.options.documents else split.file.partition
 
         def decode_and_work(chunk: Any) -> tuple[Block, list[Result]]:
@@ -71,7 +71,8 @@ class Reader:
                 block.fill(layout.means)
             for key, value in partition.items():
                 block.labels.setdefault(key, [value] * len(block))
-            is_wanted = len(block) and (layout.options.skip_bad_records or not block.faults)
+            has_rows = block.rows if layout.keeps_cells else len(block)
+            is_wanted = has_rows and (layout.options.skip_bad_records or not block.faults)
             return block, [work(block)] if is_wanted else []
 
         self.count(SPLITS, 1)
@@ -79,8 +80,10 @@ class Reader:
             chunks = self._chunks(split)
             for block, results in in_threads(decode_and_work, chunks, self.threads_for(split)):
                 self._account(split, block, records)
-                records += block.records
+                block.first_record, block.first_row = records, rows
+                records, rows = records + block.records, rows + block.rows
                 yield from results
+        self.tally.note_extent(split, records, rows)
 
     def threads_for(self, split: Split) -> int:
         return self.threads if split.size > self.layout.chunk_bytes // 4 else 1
@@ -102,7 +105,7 @@ class Reader:
     def _account(self, split: Split, block: Block, records_before: int) -> None:
         bad = [
             BadRecord(split, self.layout.record_word, records_before + record, cause)
-            for record, cause in block.faults[:10]
+            for record, cause, _ in block.faults[:10]
         ]
         if bad and not self.layout.options.skip_bad_records:
             raise DataError(f"{bad[0]}. --skip-bad-records would skip such records")

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from mr_canopy.errors import DataError
 from mr_canopy.formats import lines
+from mr_canopy.formats.fields import NULL, wider
 from mr_canopy.formats.splits import Split
 from mr_canopy.storage import is_remote
 
@@ -31,11 +32,21 @@ class BadRecord(NamedTuple):
         return f"{split.file.label}, {place}: {self.cause}"
 
 
+class Start(NamedTuple):
+    """What comes before a split. Rows are points and bad records, but not blank lines."""
+
+    record: int = 0  # in its file
+    row: int = 0  # in its file
+    position: int = 0  # rows in all the input
+
+
 @dataclass
 class Tally:
     counts: Counter[str] = field(default_factory=Counter)
     examples: list[BadRecord] = field(default_factory=list)  # of skipped records
     checksum: int = 0  # of the points, in any order
+    extents: dict[str, list[int]] = field(default_factory=dict)  # of each split, for `starts`
+    kinds: dict[str, str] = field(default_factory=dict)  # of fields whose values needed a wider one
 
     def note_skipped(self, records: list[BadRecord]) -> None:
         self.examples += records[: _EXAMPLES - len(self.examples)]
@@ -44,6 +55,22 @@ class Tally:
         self.counts.update(other.counts)
         self.checksum += other.checksum
         self.note_skipped(other.examples)
+        self.extents |= other.extents
+        self.note_kinds(other.kinds)
+
+    def note_kinds(self, kinds: dict[str, str]) -> None:
+        self.kinds |= {name: wider(self.kinds.get(name, NULL), kinds[name]) for name in kinds}
+
+    def note_extent(self, split: Split, records: int, rows: int) -> None:
+        self.extents[split.place] = [split.start, records, rows]
+
+    def starts(self) -> dict[str, Start]:
+        """By the place of each split."""
+        starts, last = {}, Start()
+        for place, (start, records, rows) in sorted(self.extents.items()):
+            last = starts[place] = last if start else Start(position=last.position)
+            last = Start(last.record + records, last.row + rows, last.position + rows)
+        return starts
 
     def check_agrees_with(self, later: "Tally") -> None:
         before, after = (tally.counts[POINTS] + tally.counts[SKIPPED] for tally in (self, later))

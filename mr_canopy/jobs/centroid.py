@@ -39,7 +39,7 @@ class CentroidJob(BlockJob[CanopySettings]):
 
     def mapper(self, name: str | None, points: Block | Any) -> Iterable[Pair]:
         """Takes a block of points, or one vector."""
-        self.canopy_pass.observe(as_block(name, points).points)
+        self.canopy_pass.observe(self.settings.uncovered(as_block(name, points).points))
         return ()
 
     def mapper_final(self) -> Iterable[Pair]:

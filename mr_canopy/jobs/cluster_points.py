@@ -7,8 +7,10 @@ import logging
 from collections.abc import Iterable
 from typing import Any
 
+import numpy as np
+
 from mr_canopy import flags
-from mr_canopy.core.assignment import NO_CLUSTER, Assigner
+from mr_canopy.core.assignment import Assigner
 from mr_canopy.errors import UsageError
 from mr_canopy.formats.block import Block
 from mr_canopy.formats.layout import Layout
@@ -16,7 +18,7 @@ from mr_canopy.formats.options import ReadOptions
 from mr_canopy.formats.results.records import clustered_records
 from mr_canopy.jobs.block_job import BlockJob
 from mr_canopy.jobs.protocol import Pair, Records, as_block
-from mr_canopy.passes.members import Census, Members
+from mr_canopy.passes.members import Census
 from mr_canopy.passes.task import ZERO_VECTORS
 from mr_canopy.results.store import Store
 
@@ -37,10 +39,10 @@ class ClusterPointsJob(BlockJob[Assigner]):
         block = as_block(name, points)
         assigner = self.settings = self.settings.for_points_like(block.points)
         nearest = assigner.nearest(block.points)
-        self.task.input.count(ZERO_VECTORS, (nearest.positions == NO_CLUSTER).sum())
+        self.task.input.count(ZERO_VECTORS, np.isnan(nearest.distances).sum())
         self.task.input.count("outliers rejected", nearest.rejected.sum())
         if self.census:
-            self.census.add(Members.of(assigner, block.points, nearest))
+            self.census.add(self.census.members(block.points, nearest))
         labels = assigner.labels(block.points, nearest)
         return Records(clustered_records(block, *some) for some in labels)
 

@@ -80,14 +80,15 @@ class Round(Pass[Outcome]):
         return Outcome(new, members.as_batch())
 
     def _sift(self, block: Block) -> tuple[Points, list[Batch], int]:
-        points, summed = self.settings.measure.measurable_rows(block.points), []
+        given = self.settings.uncovered(block.points)
+        points, summed = self.settings.measure.measurable_rows(given), []
         covered = np.zeros(points.shape[0], dtype=bool)
         if self._search:
             found = classic.memberships(self._search, self.settings.thresholds, points, covered)
             summands = self.settings.measure.summands(points)
             for rows, canopies, _ in found:
                 summed += batches(summands, rows, canopies)
-        return take(points, np.flatnonzero(~covered)), summed, len(block) - len(covered)
+        return take(points, np.flatnonzero(~covered)), summed, given.shape[0] - len(covered)
 
     @cached_property
     def _search(self) -> Search | None:

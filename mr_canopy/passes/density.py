@@ -12,14 +12,18 @@ from mr_canopy.core.assignment import Assigner
 from mr_canopy.core.density import ClusterKey, DensityModel
 from mr_canopy.core.density_fit import Evidence, nearest_skipping_missing
 from mr_canopy.core.missing import is_missing
-from mr_canopy.core.points import Ints, is_sparse, slices
+from mr_canopy.core.points import Floats, Ints, is_sparse, slices
 from mr_canopy.formats.block import Block
+from mr_canopy.formats.fields import FLOAT, Columns, Field, fitted
 from mr_canopy.formats.layout import Layout
+from mr_canopy.formats.results.clustered_points import CLUSTER
 from mr_canopy.formats.results.records import scored_records
 from mr_canopy.formats.tables.cells import NumberStyle
+from mr_canopy.passes.table import TablePass
 from mr_canopy.passes.task import Pass, Task
 
 LEAST_LIKELY = 10
+_PROBABILITY, _LOG_DENSITY = "probability", "logDensity"
 
 
 @dataclass(frozen=True)
@@ -83,6 +87,14 @@ class ScoreSummary:
     total: float = 0  # of the log densities
     least_likely: list[Unlikely] = field(default_factory=list)
 
+    @classmethod
+    def of(cls, block: Block, log_density: Floats) -> "ScoreSummary":
+        unlikely = [
+            Unlikely(float(log_density[row]), row, block.names[row] if block.names else None)
+            for row in np.argsort(log_density, kind="stable")[:LEAST_LIKELY].tolist()
+        ]
+        return cls(len(block), float(log_density.sum()), unlikely)
+
     def extend(self, later: "ScoreSummary") -> None:
         moved = [
             point._replace(position=point.position + self.points) for point in later.least_likely
@@ -100,11 +112,11 @@ class ScorePoints(Pass[ScoreSummary]):
     title = "Scoring points"
 
     def summarise(self, task: Task) -> ScoreSummary:
-        model, summary = self.model, ScoreSummary()
-        keys = [orjson.dumps(key) for key in model.clusters]
+        summary, keys = ScoreSummary(), [orjson.dumps(key) for key in self.model.clusters]
         for block in task.input.blocks():
-            for part in _parts(block, (1 << 16) // len(keys) + 16):
-                summary.extend(self._score(task, part, keys))
+            for part, best, scores in self._scored(block):
+                task.out.write(scored_records(part, [keys[at] for at in best.tolist()], scores))
+                summary.extend(ScoreSummary.of(part, scores[_LOG_DENSITY]))
         return summary
 
     def merge(self, summaries: Iterator[ScoreSummary]) -> ScoreSummary:
@@ -113,19 +125,38 @@ class ScorePoints(Pass[ScoreSummary]):
             whole.extend(summary)
         return whole
 
-    def _score(self, task: Task, block: Block, keys: list[bytes]) -> ScoreSummary:
-        per_cluster, log_density, distribution = self.model.score(block.points, block.labels)
-        best = distribution.argmax(axis=1)
-        scores = {
-            "probability": distribution[np.arange(len(best)), best],
-            "logDensity": log_density,
-        }
-        if self.per_cluster:
-            scores |= {"logDensityPerCluster": per_cluster, "distribution": distribution}
-        task.out.write(scored_records(block, [keys[at] for at in best.tolist()], scores))
-        lowest = np.argsort(log_density, kind="stable")[:LEAST_LIKELY].tolist()
-        unlikely = [
-            Unlikely(float(log_density[row]), row, block.names[row] if block.names else None)
-            for row in lowest
-        ]
-        return ScoreSummary(len(block), float(log_density.sum()), unlikely)
+    def _scored(self, block: Block) -> Iterator[tuple[Block, Ints, dict[str, Floats]]]:
+        """Parts of the block, each with its points' most probable clusters and their scores."""
+        for part in _parts(block, (1 << 16) // len(self.model.clusters) + 16):
+            per_cluster, log_density, distribution = self.model.score(part.points, part.labels)
+            best = distribution.argmax(axis=1)
+            scores = {
+                _PROBABILITY: distribution[np.arange(len(best)), best],
+                _LOG_DENSITY: log_density,
+            }
+            if self.per_cluster:
+                scores |= {"logDensityPerCluster": per_cluster, "distribution": distribution}
+            yield part, best, scores
+
+
+@dataclass(frozen=True)
+class ScoreRows(TablePass[ScoreSummary], ScorePoints):
+    @staticmethod
+    def kinds(model: DensityModel, per_cluster: bool) -> dict[str, str]:
+        names = [_PROBABILITY, _LOG_DENSITY]
+        if per_cluster:
+            names += [f"{name}_{key}" for name in names[::-1] for key in model.clusters]
+        return {CLUSTER: Field.of(list(model.clusters)).kind} | dict.fromkeys(names, FLOAT)
+
+    def summarise(self, task: Task) -> ScoreSummary:
+        return self.merge(self.write_rows(task, self._results))
+
+    def _results(self, block: Block) -> tuple[Columns, ScoreSummary]:
+        keys, _ = fitted(list(self.model.clusters), Field())
+        _, *names = self.plan.results
+        clusters, tables = [], [np.empty((0, len(names)))]
+        for _, best, scores in self._scored(block):
+            clusters += [keys[at] for at in best.tolist()]
+            tables.append(np.column_stack(list(scores.values())))
+        results = dict(zip(names, np.concatenate(tables).T, strict=True))
+        return {CLUSTER: clusters} | results, ScoreSummary.of(block, results[_LOG_DENSITY])

@@ -1,7 +1,7 @@
 """The sequential method: one canopy pass over all the input, and no merge."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from mr_canopy.core.canopy import CanopyPass, CanopySettings
 from mr_canopy.core.clusters import Clusters
@@ -18,10 +18,11 @@ class Sequential(Pass[Clusters]):
     def summarise(self, task: Task) -> Clusters:
         found = CanopyPass(self.settings.no_seeds(), task.input.threads)
         for block in task.input.blocks():
-            found.observe(block.points)
+            found.observe(self.settings.uncovered(block.points))
         canopies = found.canopies()
         task.input.count(ZERO_VECTORS, found.unmeasurable)
-        return canopies
+        search = found.seeds.search
+        return replace(canopies, seeds=search.centers if search else None)
 
     def merge(self, summaries: Iterator[Clusters]) -> Clusters:
         return next(summaries)

@@ -1,5 +1,6 @@
 """What a pass is, and what it is handed to work with."""
 
+import shutil
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -27,14 +28,15 @@ class Task:
     share: float = 1  # of all the input
     keep: Callable[[Block], None] | None = None  # takes blocks for the cache, if there is one
     folder: str = ""  # for a pass that writes files
+    is_joined: bool = False  # the driver will join this task's files to those of others
 
     @contextmanager
     def new_file(self, name: str) -> Iterator[IO[bytes]]:
         near = "." if is_remote(self.folder) else Path(self.folder).parent
         with tempfile.TemporaryDirectory(prefix="_", dir=near) as scratch:
-            with Path(scratch, name).open("wb") as file:
+            with Path(scratch, "draft").open("wb") as file:
                 yield file
-            Storages()(self.folder).put(Path(scratch, name), join(self.folder, name))
+            Storages()(self.folder).put(Path(scratch, "draft"), join(self.folder, name))
 
 
 class Pass(Generic[Summary]):
@@ -68,6 +70,15 @@ class Pass(Generic[Summary]):
     def merge(self, summaries: Iterator[Summary]) -> Summary:
         """Given the mappers' summaries in input order, and then those of any reducers."""
         raise NotImplementedError
+
+    def join(self, folder: Path) -> None:
+        """Make one file of the parts that this machine's tasks wrote."""
+        first, *others = sorted(folder.iterdir())
+        with first.open("ab") as whole:
+            for part in others:
+                with part.open("rb") as file:
+                    shutil.copyfileobj(file, whole, 1 << 20)
+                part.unlink()
 
 
 class Report(NamedTuple, Generic[Summary]):

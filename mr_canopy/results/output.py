@@ -123,10 +123,11 @@ def finish_interrupted_swap(storage: Storage, path: str) -> None:
         f"(.*)/(?:{PART_NAME.pattern}|clusters-.*)(?:/|$)",
         path if is_remote(path) else storage.resolved(path),
     )
-    folder = inside[1] if inside else path
-    if folder and JOURNAL in storage.names(join(folder, WORK)):
-        with Swap.locked(storage, folder):
-            log.info("Finished replacing the result in %s, which a run had left half done", folder)
+    folders = {join(folder, WORK): folder for folder in (path, inside and inside[1]) if folder}
+    for entry in storage.children(list(folders)):
+        if entry.name == JOURNAL:
+            with Swap.locked(storage, folder := folders[entry.folder]):
+                log.info("Finished replacing the result in %s, which was left half done", folder)
 
 
 def _names_read(storage: Storage, folder: str, inputs: Iterable[str]) -> dict[str, str]:

@@ -10,6 +10,7 @@ from mr_canopy.storage import Entry, Storage
 
 VECTORS, DICTIONARY = "tfidf-vectors", "dictionary"
 CLUSTERED_POINTS, SCORED_POINTS = "clusteredPoints", "scoredPoints"
+ASSIGNMENTS, SKIPPED_RECORDS = "assignments", "skipped"
 CLUSTERS = r"clusters-\d+(?:-final)?"
 UNFINISHED = "unfinished"  # the kind, and the end of the name, of what a stopped k-means leaves
 SUCCESS = "_SUCCESS"
@@ -17,9 +18,8 @@ SUCCESS = "_SUCCESS"
 _PART_FILE = r"part-(?:[mr]-)?\d+"
 _CODECS = r"\.(?:deflate|gz|bz2|snappy|lz4|zst)"
 RECORDS_FILE = re.compile(f"{_PART_FILE}(?:{_CODECS})?")
-_OWN_FILE = re.compile(
-    rf"(\.)?(?:{RECORDS_FILE.pattern}|_manifest\.json|_policy|_SUCCESS)(?(1)\.crc)"
-)
+TABLE_FILE = re.compile(r"part-\d+\.(?:csv|jsonl|parquet)")
+_MARKERS = r"_manifest\.json|_policy|_SUCCESS"
 
 
 class _Shape(NamedTuple):
@@ -43,6 +43,8 @@ _SHAPES = {
     r"dictionary\.file-\d+": _Shape("vectors", False, rb"SEQ.{0,40}Text.{0,40}IntWritable"),
     re.escape(MODEL_NAME): _Shape("density", False, _VERSIONED),
     SCORED_POINTS: _Shape("density", True, rb'[^\t]+\t\{"(?:name|probability)":'),
+    ASSIGNMENTS: _Shape("table", True, _VERSIONED),
+    SKIPPED_RECORDS: _Shape("table", True, rb"file,row,place,cause\n"),
     r"part-[mr]-\d+|_policy": _Shape("export", False, _MAHOUTS),
 }
 PART_NAME = re.compile("|".join(_SHAPES))
@@ -90,7 +92,7 @@ def recognised(storage: Storage, entries: Iterable[Entry]) -> list[Part]:
     parts = []
     for entry, witness in witnesses.items():
         held = inside.get(entry.path, [])
-        own = [file for file in held if _OWN_FILE.fullmatch(file.name)]
+        own = [file for file in held if _is_own(file.name, entry.name)]
         if witness and not re.match(_shape(entry.name).start, heads[witness], re.S):
             continue
         if all(file.kind == "file" for file in own):
@@ -120,12 +122,18 @@ def _shape(name: str) -> _Shape:
     return next(shape for pattern, shape in _SHAPES.items() if re.fullmatch(pattern, name))
 
 
+def _is_own(name: str, folder: str) -> bool:
+    parts = TABLE_FILE if kind_of(folder) == "table" else RECORDS_FILE
+    return bool(re.fullmatch(rf"(\.)?(?:{parts.pattern}|{_MARKERS})(?(1)\.crc)", name))
+
+
 def _witness(entry: Entry, held: list[Entry] | None) -> Entry | None:
     """The file whose start shows whose this is. None if there is nothing to go by, or to lose."""
     if held is None:
         return entry
     # A cluster may compress the points that its tasks write. It never writes our clusters.
     telling = RECORDS_FILE if re.fullmatch(CLUSTERS, entry.name) else re.compile(_PART_FILE)
+    telling = TABLE_FILE if kind_of(entry.name) == "table" else telling
     files = [
         file
         for file in held

@@ -14,6 +14,7 @@ from on_hadoop import hadoop
 from workloads import WORKLOADS
 
 import mr_canopy
+from mr_canopy.formats.results.table_files import TABLE_FORMATS
 
 Table = Iterator[list[object]]
 TARGETS = {"blobs": 4, "manhattan": 2.2, "embeddings": 3, "text": 2, "geo": 8}
@@ -26,6 +27,14 @@ def targets(bench: Bench) -> Table:
         ours, canopies = _canopy(bench, source, flags, count_lines(source))
         theirs = bench.peer("yardstick.py", name, source, bench.folder / "yardstick.txt")
         yield [name, f"{canopies:,}", ours, theirs, _ratio(theirs, ours), target]
+
+
+def tables(bench: Bench) -> Table:
+    yield ["workload", "`-cl`", *(f"`--table {format}`" for format in TABLE_FORMATS)]
+    for name in WORKLOADS:
+        source, flags = bench.workload(name)
+        ways = [["-cl"], *(["--table", format] for format in TABLE_FORMATS)]
+        yield [name, *(bench.product("canopy", source, *flags, *way) for way in ways)]
 
 
 def mahout(bench: Bench) -> Table:
@@ -176,7 +185,8 @@ def commands(bench: Bench) -> Table:
     yield beside_canopy("`density -c`", bench.product("density", source, "-c", result))
     yield beside_canopy("`export`", bench.product("export", source))
     yield beside_canopy(
-        "`clusterdump -p`", bench.time("mr-canopy", "clusterdump", "-i", result, "-p", result)
+        "`clusterdump -p`",
+        bench.time("mr-canopy", "clusterdump", "-i", result, "-p", result, "-of", "TEXT"),
     )
 
     estimator, points = mr_canopy.Canopy(14, 11), np.array(inputs.load(source)[1])
@@ -239,5 +249,16 @@ def _ratio(first: Timing, second: Timing) -> str:
 
 SUITES = {
     suite.__name__: suite
-    for suite in (targets, cliffs, limits, formats, measures, commands, suggest, mahout, hadoop)
+    for suite in (
+        targets,
+        tables,
+        cliffs,
+        limits,
+        formats,
+        measures,
+        commands,
+        suggest,
+        mahout,
+        hadoop,
+    )
 }

@@ -309,13 +309,13 @@ def test_the_subclasses_in_the_docs(tmp_path):
 def test_a_file_that_lands_in_the_folder_during_a_run_is_not_read(cli, tmp_path, hdfs, monkeypatch):
     hadoop("fs", "-mkdir", f"{hdfs}/in")
     hadoop("fs", "-put", SAMPLES / "example.jsonl", f"{hdfs}/in/a")
-    write_points = assignment.write_points
+    last_pass = assignment.last_pass
 
     def after_it_has_landed(*arguments):
         hadoop("fs", "-put", SAMPLES / "example.jsonl", f"{hdfs}/in/b")
-        return write_points(*arguments)
+        return last_pass(*arguments)
 
-    monkeypatch.setattr(assignment, "write_points", after_it_has_landed)
+    monkeypatch.setattr(assignment, "last_pass", after_it_has_landed)
     cli(EXAMPLE, f"-cl -i {hdfs}/in -o {hdfs}/out", HADOOP)
     assert len(points_in(fetched(f"{hdfs}/out"))) == 10
 

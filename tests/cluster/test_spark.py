@@ -1,9 +1,12 @@
 import subprocess
 import sys
 
+import duckdb
 import numpy as np
+import pandas as pd
 import pytest
 
+import mr_canopy
 from tests.cluster.helpers import assert_same_result, fetched, hadoop
 from tests.conformance import check_classic_case, check_mahout_case
 from tests.docs import check_subclasses
@@ -101,3 +104,53 @@ def test_what_spark_writes_gives_the_clusters_of_the_plain_file(cli, tmp_path):
         cli(flags, folder)
         assert [key for key, _ in points_in("out")] == expected, folder
         assert points_in("out")[1][1]["name"] == "1007"
+
+
+JOIN_IN_SPARK = """
+import sys
+from pyspark.sql import SparkSession
+
+spark = SparkSession.builder.master("local[1]").config("spark.ui.enabled", False).getOrCreate()
+source = spark.read.parquet(sys.argv[1])
+for folder in sys.argv[2:]:
+    table = spark.read.parquet(folder)
+    assert table.dtypes[: len(source.columns)] == source.dtypes, table.dtypes
+    print(source.join(table, source.columns).where("cluster >= 0").count())
+"""
+
+
+def test_pandas_duckdb_and_spark_join_the_table_to_its_source(cli, tmp_path, hdfs):
+    source = pd.DataFrame(blobs(8, 250, 2), columns=["x", "y"])
+    source.insert(0, "user_id", np.arange(2000, dtype=np.int32) * 3)
+    source["seen"] = pd.date_range("2026-01-01", periods=2000, freq="h", unit="us", tz="UTC")
+    source.to_parquet("source.parquet")
+    hadoop("fs", "-put", "source.parquet", hdfs)
+    flags = "canopy -dm euclidean -t2 9 --table parquet --split-size 30000"
+    cli(flags, "-i source.parquet -o here")
+    cli(flags, f"-i {hdfs}/source.parquet -o {hdfs}/out -r hadoop")
+
+    for folder in ("here/assignments", fetched(f"{hdfs}/out") / "assignments"):
+        assert len(source.merge(pd.read_parquet(folder))) == 2000
+        joined = duckdb.sql(
+            f"select cluster from 'source.parquet' natural join '{folder}/*.parquet'"
+        )
+        assert len(joined.fetchall()) == 2000
+    places = [f"file://{tmp_path}/{name}" for name in ("source.parquet", "here/assignments")]
+    script = [sys.executable, "-c", JOIN_IN_SPARK, *places, f"{hdfs}/out/assignments"]
+    assert subprocess.check_output(script).split()[-2:] == [b"2000", b"2000"]
+
+
+@pytest.mark.parametrize("runner", ["-r hadoop", SPARK])
+def test_a_cluster_numbers_and_skips_rows_as_inline_does(cli, tmp_path, hdfs, runner):
+    lines = [f"{x},{y},{at % 2}\n" for at, (x, y) in enumerate(blobs(8, 250, 2).tolist())]
+    lines[5], lines[1500], lines[1900] = "?,1,0\n", "1,oops,0\n", "1,2,other\n"
+    (tmp_path / "a.csv").write_text("x,y,label\n" + "".join(lines))
+    hadoop("fs", "-put", "a.csv", hdfs)
+    flags = "--skip-bad-records --table jsonl --split-size 20000"
+    cli("canopy -t2 90 -i a.csv -o expected", flags)
+    output = f"{hdfs}/out" if "hadoop" in runner else "out"
+    cli(f"assign -c expected -i {hdfs}/a.csv -o {output}", flags, runner)
+    ours, theirs = (mr_canopy.load(folder).assignments for folder in (output, "expected"))
+    pd.testing.assert_frame_equal(ours.drop(columns="file"), theirs.drop(columns="file"))
+    parts = sorted((fetched(output) if "hadoop" in runner else tmp_path / "out").glob("skipped/p*"))
+    assert list(pd.concat(map(pd.read_csv, parts)).place) == ["line 7", "line 1502"]

@@ -20,7 +20,10 @@ def example(cli, tmp_path):
 
 def test_text_is_what_mahout_prints(cli):
     assert cli(
-        "clusterdump -sp 1 -i", MAHOUTS / "clusters-0-final", "-p", MAHOUTS / "clusteredPoints"
+        "clusterdump -of TEXT -sp 1 -i",
+        MAHOUTS / "clusters-0-final",
+        "-p",
+        MAHOUTS / "clusteredPoints",
     ).out == (
         '{"identifier":"C-0","r":[0.495,0.495,0.495],"c":[1.429,1.429,1.429],"n":7}\n'
         "\tWeight : [props - optional]:  Point:\n"
@@ -84,7 +87,7 @@ def test_members_are_grouped_by_cluster_in_input_order(cli, tmp_path):
 def test_a_result_opens_without_the_users_own_measure(cli, example, tmp_path):
     manifest = tmp_path / "out" / "clusters-0-final" / "_manifest.json"
     manifest.write_text(manifest.read_text().replace("manhattan", "gone:distance"))
-    assert '"n":7' in cli("clusterdump -i out").out
+    assert "C-0: 7 points" in cli("clusterdump -i out").out
 
 
 def test_the_output_may_not_replace_an_input(cli, example):
@@ -101,7 +104,7 @@ def test_the_output_may_not_replace_an_input(cli, example):
     ("flags", "cause"),
     [
         ("-of GRAPH_ML", "--plot"),
-        ("-e", "density"),
+        ("-e", "assign"),
         ("--plot x.doc", ".png"),
         ("-d absent", "does not exist"),
     ],
@@ -146,3 +149,22 @@ def test_sparse_clusters_are_projected(cli, tmp_path):
     cli("canopy -dm cosine -t1 0.9 -t2 0.8 -cl -o out -i", SAMPLES / "sparse.jsonl")
     cli("clusterdump -i out -p out --plot plot.svg")
     assert "principal component 1" in (tmp_path / "plot.svg").read_text()
+
+
+def test_by_default_it_says_what_each_cluster_is(cli, tmp_path):
+    rows = ["id,age,visits,steady", "a,20,9,5.5", "b,21,9,5.5", "c,25,9,5.5", "\x1b[d,60,9,5.5"]
+    (tmp_path / "a.csv").write_text("\n".join(rows))
+    cli("canopy -i a.csv -o out -dm euclidean -t2 9 --table csv")
+    assert cli("clusterdump -i out -sp 2").out.splitlines() == [
+        "2 clusters of 4 points, by euclidean distance",
+        "",
+        "C-0: 3 points (75.0%)",
+        "  centre:     age 22, visits 9, steady 5.5",
+        "  stands out: age is low (22 against 60)",
+        "  nearest:    b, a",
+        "",
+        "C-1: 1 point (25.0%)",
+        "  centre:     age 60, visits 9, steady 5.5",
+        "  stands out: age is high (60 against 22)",
+        r"  nearest:    '\x1b[d'",
+    ]

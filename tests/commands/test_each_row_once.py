@@ -73,13 +73,13 @@ def test_documents_are_read_again_beside_their_vectors(cli, tmp_path):
 @pytest.mark.parametrize("rows", [50, 200, 250])
 def test_a_file_that_changes_between_passes_stops_the_run(cli, tmp_path, monkeypatch, method, rows):
     write_points(tmp_path / "points", blobs(2, 100, 2))
-    assign = assignment.write_points
+    assign = assignment.last_pass
 
     def after_a_change(*arguments, **options):
         write_points(tmp_path / "points", blobs(2, rows // 2, 2, seed=1))
         return assign(*arguments, **options)
 
-    monkeypatch.setattr(assignment, "write_points", after_a_change)
+    monkeypatch.setattr(assignment, "last_pass", after_a_change)
     failure = cli(CANOPY, f"-xm {method} -i points -o out", fails=True).err
     assert "the input changed during the run: one pass read 200 records" in failure
     assert not Path("out").exists()

@@ -60,5 +60,5 @@ def as_lists(block):
         list(block.names or [None] * len(block)),
         {column: list(cells) for column, cells in block.labels.items()},
         block.row_weights().tolist(),
-        [(record + 1, cause) for record, cause in block.faults],
+        [(record + 1, cause) for record, cause, _ in block.faults],
     )

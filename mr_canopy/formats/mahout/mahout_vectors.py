@@ -9,6 +9,7 @@ from mr_canopy.core.points import Ints, Points, like, stack, starts_of
 from mr_canopy.errors import DataError
 from mr_canopy.formats import numbers
 from mr_canopy.formats.block import Block, RecordError, check_size
+from mr_canopy.formats.fields import INT, NAME, TEXT, Field
 from mr_canopy.formats.layout import Layout
 from mr_canopy.formats.mahout import seqfile, writables
 from mr_canopy.formats.mahout.seqfile import Records
@@ -23,6 +24,7 @@ from mr_canopy.formats.mahout.writables import (
 )
 from mr_canopy.formats.options import ReadOptions
 from mr_canopy.formats.splits import Split
+from mr_canopy.formats.tables.cells import NumberStyle
 
 _POINT_CLASSES = (
     writables.VECTOR,
@@ -84,6 +86,10 @@ class MahoutVectors(SeqfileLayout):
             except RecordError as error:
                 raise DataError(f"record 1: {error}") from None
             self.dimensions, self.sparse = vector.size, vector.indices is not None
+            is_text = self.key_class == seqfile.TEXT or vector.name is not None
+            if is_text or self.key_class in (seqfile.INT, seqfile.LONG):
+                self.id_field = NAME
+                self.fields = {NAME: Field(TEXT) if is_text else Field(INT, NumberStyle())}
 
     def describe(self) -> str:
         return f"Mahout's vectors in a SequenceFile, {self.shape()}"
@@ -98,6 +104,7 @@ class MahoutVectors(SeqfileLayout):
                 [self._point(row, value, names, causes) for row, value in enumerate(chunk.values)]
             )
         block = Block(like(points, self.no_points()), names, dict(self.labels(chunk)))
+        block.cells = {NAME: names} if self.keeps_cells and self.id_field else {}
         return block.without_unusable_values(self.options.allows_missing, causes)
 
     def labels(self, chunk: Records) -> dict[str, list[str]]:

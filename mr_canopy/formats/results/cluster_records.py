@@ -3,7 +3,6 @@
 from array import array
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import fields
 from typing import Any
 
 import numpy as np
@@ -14,15 +13,14 @@ from mr_canopy.core.points import (
     MAX_DIMENSIONS,
     Points,
     slices,
-    stack,
     values_per_row,
 )
 from mr_canopy.errors import DataError
 from mr_canopy.formats import numbers
 from mr_canopy.formats.block import all_usable
-from mr_canopy.formats.json_values import checked_vector, parsed_record, size_of
+from mr_canopy.formats.json_values import as_name, checked_vector, parsed_record, size_of
 from mr_canopy.formats.layout import Row, points_of
-from mr_canopy.formats.results.records import Piece, interleaved
+from mr_canopy.formats.results.records import Piece, interleaved, spelled_texts
 
 _VALUES_AT_ONCE = 1 << 18
 _ID_DIGITS = 9  # at the end of a mapper's "order"
@@ -93,11 +91,7 @@ def joined(parts: Sequence[Clusters]) -> Clusters:
     """One set, in order of id."""
     if len({part.centers.shape[1] for part in parts}) > 1:
         raise DataError("the clusters differ in their number of dimensions")
-    columns: list[Any] = []
-    for column in fields(Clusters):
-        pieces = [getattr(part, column.name) for part in parts]
-        columns.append(None if any(piece is None for piece in pieces) else stack(pieces))
-    whole = Clusters(*columns)
+    whole = Clusters.stacked(parts)
     if (np.diff(whole.ids) <= 0).any():
         whole = whole[np.argsort(whole.ids)]
     if (np.diff(whole.ids) == 0).any() or whole.ids.min() < 0:
@@ -121,6 +115,8 @@ def _fields(clusters: Clusters) -> list[Piece]:
     for name, column in (("merged", clusters.merged), ("converged", clusters.converged)):
         if column is not None:
             pieces += [b',"%b":' % name.encode(), numbers.spelled(column)]
+    if clusters.seed_names is not None:
+        pieces += [b',"seedName":', spelled_texts(clusters.seed_names.tolist())]
     return [*pieces, b"}\n"]
 
 
@@ -134,7 +130,10 @@ def _clusters(records: list[Any]) -> Clusters:
     width, counts = size_of(records[0]["center"]), _column(records, "n", int)
     center, radius, seed = map(points, _VECTOR_FIELDS)
     merged, converged = column("merged", int), column("converged", bool)
-    return Clusters(_ids(records), counts, center, radius, merged, seed, converged)
+    names = None
+    if "seedName" in records[0]:
+        names = np.array([as_name(record["seedName"]) for record in records], dtype=object)
+    return Clusters(_ids(records), counts, center, radius, merged, seed, converged, names)
 
 
 def _ids(records: list[Any]) -> Any:

@@ -1,6 +1,5 @@
 """The three forms of Mahout's clusterdump."""
 
-import re
 from collections.abc import Iterator, Mapping
 from itertools import pairwise, repeat
 
@@ -11,11 +10,9 @@ from mr_canopy.core.clusters import Clusters
 from mr_canopy.core.points import Ints, Points, Sparse, is_sparse, take, to_dense, to_sparse
 from mr_canopy.formats import numbers
 from mr_canopy.formats.block import Block
+from mr_canopy.formats.results import spreadsheet
 from mr_canopy.formats.results.cluster_records import display_names
 from mr_canopy.formats.results.clustered_points import DISTANCE, WEIGHT
-
-_STARTS_FORMULA = re.compile(r"\s*[=+\-@\uff1d\uff0b\uff0d\uff20]|[\t\r\n]")
-_INTEGER = re.compile(r"-?\d+")
 
 
 class Dump:
@@ -90,6 +87,8 @@ class TextDump(Dump):
     def entries(self, block: Block, rows: Ints) -> list[bytes]:
         weights, distances = block.labels[WEIGHT], block.labels[DISTANCE]
         vectors = self._vectors(take(block.points, rows))
+        if block.points.shape[1] == 0:  # as in a table without vectors
+            vectors = list(map(orjson.dumps, self._names(block, rows)))
         return [
             b"\t%b : [distance=%b]: %b" % (weights[row].encode(), distances[row].encode(), vector)
             for row, vector in zip(rows.tolist(), vectors, strict=True)
@@ -115,7 +114,7 @@ class CsvDump(Dump):
 
     def _cluster(self, cluster: Clusters, entries: Iterator[bytes]) -> Iterator[str]:
         yield str(cluster.ids[0])
-        yield from ("," + _cell(orjson.loads(entry)) for entry in entries)
+        yield from ("," + spreadsheet.field(orjson.loads(entry)) for entry in entries)
         yield "\n"
 
 
@@ -143,15 +142,6 @@ class JsonDump(Dump):
 
 
 DUMPS: dict[str, type[Dump]] = {"TEXT": TextDump, "CSV": CsvDump, "JSON": JsonDump}
-
-
-def _cell(text: str) -> str:
-    """A CSV field that a spreadsheet shows as text, and never runs as a formula."""
-    if _STARTS_FORMULA.match(text) and not _INTEGER.fullmatch(text):
-        text = "'" + text
-    # Where the list separator is a semicolon or tab, a spreadsheet starts a new cell after one.
-    text = re.sub(r"(?<=[;\t\r\n])(?=\s*[=+\-@])", "'", text)
-    return '"' + text.replace('"', '""') + '"' if re.search(r'[",;\t\r\n]', text) else text
 
 
 def _rounded(values: np.ndarray) -> np.ndarray:

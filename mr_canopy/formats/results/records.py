@@ -1,11 +1,12 @@
 """Writes points as JSON records, a block at a time."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import orjson
 
 from mr_canopy.core.points import Floats, Ints
+from mr_canopy.errors import DataError
 from mr_canopy.formats import numbers
 from mr_canopy.formats.block import Block
 
@@ -79,3 +80,20 @@ def _labels(block: Block) -> list[Piece]:
 
 def _chosen(pieces: Sequence[Piece], rows: list[Any]) -> list[Piece]:
     return [piece if isinstance(piece, bytes) else [piece[row] for row in rows] for piece in pieces]
+
+
+def record_rows(lines: Iterable[bytes]) -> Iterator[dict[str, Any]]:
+    """The records of `clusteredPoints` or `scoredPoints` as the rows of a table."""
+    for line in lines:
+        try:
+            key, fields = map(orjson.loads, line.split(b"\t"))
+        except ValueError:
+            raise DataError("it does not hold our records; for Mahout's, use clusterdump") from None
+        name = {"name": fields.pop("name")} if "name" in fields else {}
+        results = {"cluster": key} | {
+            field: fields[field] for field in fields if field not in ("vector", "weight", "labels")
+        }
+        labels = fields.get("labels", {})
+        yield (
+            name | {f"{k}_input" if k in name | results else k: labels[k] for k in labels} | results
+        )

@@ -3,6 +3,7 @@
 import re
 from functools import cached_property
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from mr_canopy.core.points import Ints
 from mr_canopy.errors import DataError
 from mr_canopy.formats import numbers
 from mr_canopy.formats.block import Block, RecordError, excerpt
+from mr_canopy.formats.fields import FLOAT, INT, TEXT, Field
 from mr_canopy.formats.json_values import check_indices
 from mr_canopy.formats.layout import Row
 from mr_canopy.formats.options import ReadOptions
@@ -35,6 +37,13 @@ class Arff(Delimited):
             raise DataError("the ARFF header has no @data line; the file may be truncated")
         super().__init__(attributes(sample[: mark.start()]), ",", NumberStyle(), options)
         self.sparse = _SPARSE_START.match(sample, mark.end()) is not None
+        # Declared categories are text, and so many features as a sparse row has are its vector.
+        left_out = set(self.columns or () if self.sparse else ())
+        kinds = {column.name: INT if column.numeric else TEXT for column in self._columns}
+        kinds |= dict.fromkeys(self.columns or (), FLOAT)
+        self.fields = {
+            name: Field(kinds[name], self._style) for name in self.fields if name not in left_out
+        }
 
     def describe(self) -> str:
         return f"{'sparse ' * self.sparse}ARFF; {self._roles.describe(self._columns)}"
@@ -57,6 +66,14 @@ class Arff(Delimited):
             if column in self._declared and cell not in self._declared[column]:
                 raise RecordError(f"{excerpt(cell)} is not a declared value of {column!r}")
         return row._replace(weight=weight)
+
+    def cells_in(self, line: bytes) -> dict[str, Any]:
+        tokens, _ = _without_weight(tokens_of(line.decode()))
+        cells = values_of(tokens)
+        if tokens[0] == "{":
+            given = dict(zip(cells[1:-1:2], cells[2:-1:2], strict=False))
+            cells = [given.get(str(at), self._default(at)) for at in range(len(self._columns))]
+        return self.named_cells(cells)
 
     def decode_regular(self, text: bytes) -> Block | None:
         if any(mark in text for mark in _IRREGULAR):
@@ -114,7 +131,8 @@ class Arff(Delimited):
         points = numbers.sparse_pairs(pairs, self.dimensions)
         if points is None or any("{" in name or "}" in name for name in set(classes)):
             return None
-        return Block(points, labels=dict.fromkeys(self.label_columns, classes))
+        labels: dict[str, Any] = dict.fromkeys(self.label_columns, classes)
+        return Block(points, labels=labels, cells=labels.copy() if self.keeps_cells else {})
 
     def _default(self, column: int) -> str:
         """What a sparse row means by leaving a column out: 0, or the first declared value."""

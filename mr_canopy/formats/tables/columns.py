@@ -6,8 +6,10 @@ from typing import NamedTuple
 
 from mr_canopy.errors import DataError
 from mr_canopy.formats.block import excerpt
+from mr_canopy.formats.fields import BOOL, NULL, TEXT, Field
 from mr_canopy.formats.layout import Layout
 from mr_canopy.formats.options import ReadOptions
+from mr_canopy.formats.tables.cells import NumberStyle
 from mr_canopy.formats.tables.purposes import Column, Purpose, places_among, purpose_of
 
 USUAL_VECTORS = ("vector", "embedding", "features", "center")
@@ -23,8 +25,15 @@ class Roles(NamedTuple):
     notices: list[str]
     vector: int | None = None  # the one feature, if it holds whole vectors
 
-    def apply(self, layout: Layout, columns: Sequence[Column]) -> None:
-        """With a `vector`, the layout must find the dimensions for itself."""
+    def apply(
+        self, layout: Layout, columns: Sequence[Column], style: NumberStyle | None = None
+    ) -> None:
+        """With a `vector`, the layout must find the dimensions for itself.
+
+        `style` is given if the cells are text, whatever they stand for.
+        """
+        layout.fields = {columns[at].name: Field(columns[at].kind, style) for at in self.scalars()}
+        layout.id_field = None if self.id is None else columns[self.id].name
         layout.label_columns = [columns[at].name for at in self.labels]
         layout.nominal = {columns[at].name: columns[at].values for at in self.nominal}
         if layout.cluster_column:
@@ -33,7 +42,11 @@ class Roles(NamedTuple):
             layout.cluster_column, layout.declared_clusters = column.name, column.values or ()
         layout.notices += self.notices
         if self.vector is not None:
+            layout.vector_field = columns[self.vector].name
             return
+        for name in (columns[at].name for at in self.features):  # a word there is a bad record
+            is_text = layout.fields[name].kind in (TEXT, BOOL)
+            layout.fields[name] = Field(NULL if is_text else layout.fields[name].kind)
         layout.dimensions = len(self.features)
         layout.columns = [columns[at].name for at in self.features]
         layout.spreads = [columns[at].profile.spread for at in self.features]
@@ -41,6 +54,11 @@ class Roles(NamedTuple):
         # The table's order, except that features keep theirs among themselves.
         features, nominal = iter(layout.columns), set(self.nominal)
         layout.attributes = [columns[at].name if at in nominal else next(features) for at in order]
+
+    def scalars(self) -> list[int]:
+        """The columns that are read, but for a `vector`."""
+        used = {*self.features, *self.labels, self.id}
+        return sorted(at for at in used if at is not None and at != self.vector)
 
     def describe(self, columns: Sequence[Column]) -> str:
         modelled = [*self.features, *self.nominal]

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 from mr_canopy.core.missing import is_missing
 from mr_canopy.core.points import MAX_MAGNITUDE
@@ -27,7 +28,7 @@ class Delimited(LineLayout):
         super().__init__(options)
         self._columns, self._delimiter, self._style = columns, delimiter, style
         self._roles = choose_roles(columns, options)
-        self._roles.apply(self, columns)
+        self._roles.apply(self, columns, style)
         self._unseen = [
             columns[at].name
             for at in self._roles.labels
@@ -48,6 +49,12 @@ class Delimited(LineLayout):
         vector = required_vector(cells[roles.vector], self._columns[roles.vector].name)
         checked = checked_vector(vector, self.dimensions, self.options.allows_missing)
         return Row(*checked, name, labels)
+
+    def named_cells(self, cells: Cells) -> dict[str, Any]:
+        named: dict[str, Any] = dict(zip((c.name for c in self._columns), cells, strict=False))
+        for name in named.keys() & set(self.columns or ()):
+            named[name] = self._style.read(named[name])
+        return {name: named.get(name) for name in self.fields}
 
     def decode(self, chunk: Lines) -> Block:
         block = super().decode(chunk)
@@ -99,4 +106,6 @@ class Delimited(LineLayout):
             )
         except UnicodeDecodeError:
             return None
+        if self.keeps_cells:
+            block.cells = block.labels | ({} if self.id_field is None else {self.id_field: names})
         return block

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mr_canopy.core.points import Floats
+from mr_canopy.formats.fields import NULL
 
 _WORD = re.compile(r"[A-Z]+s?(?![a-z])|[A-Z]?[a-z]+")
 _KEYS = {"id", "ids", "uid", "uuid", "guid", "pk", "idx", "rowid", "rownames", "identifier"}
@@ -52,6 +53,7 @@ class Column(NamedTuple):
     profile: Profile = Profile()
     is_vector: bool = False
     is_blank: bool = False  # in the first rows
+    kind: str = NULL  # of its first values, as a field
 
 
 class Purpose(Enum):

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
@@ -86,6 +87,10 @@ class Table(Delimited):
         if self._is_total(cells, row):
             raise RecordError("this row is the total of the others, not a point")
         return row
+
+    def cells_in(self, line: bytes) -> dict[str, Any]:
+        split = quotes.literal_cells if self._ends_in_quote(line) else split_cells
+        return self.named_cells(self._fitted(split(line.decode("utf-8-sig"), self._delimiter)))
 
     def decode_regular(self, text: bytes) -> Block | None:
         """Gives up wherever a row that is no point could have passed for one."""

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mr_canopy.core.missing import is_missing
+from mr_canopy.formats.fields import TEXT, Field
 from mr_canopy.formats.options import ReadOptions
 from mr_canopy.formats.tables.cells import NumberStyle, is_number, style_of
 from mr_canopy.formats.tables.columns import distinct_names
@@ -83,11 +84,12 @@ def _column(
 ) -> Column:
     if numeric:
         values = np.array(list(map(style.read, cells)), dtype=float)
-        return Column(name, True, profile=Profile.of(values))
+        kind = Field.of(cells, style).kind
+        return Column(name, True, profile=Profile.of(values), kind=kind)
     if not any(cells):
         will_fill = options.missing == "mean" and bool(name)
         return Column(name, will_fill, is_blank=not will_fill)
-    return Column(name, False, is_vector=_holds_vectors(cells))
+    return Column(name, False, is_vector=_holds_vectors(cells), kind=TEXT)
 
 
 def _holds_vectors(column: Sequence[str]) -> bool:

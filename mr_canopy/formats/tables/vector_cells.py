@@ -1,5 +1,6 @@
 """A whole vector in one cell, as Python, numpy, Spark, Postgres or Hive prints it."""
 
+import json
 import re
 from typing import Any
 
@@ -13,12 +14,14 @@ _ITEM = re.compile(r"[^\s,\x02]+")
 def vector_in(cell: str) -> Any:
     """As JSON would give it, or None if the cell holds none."""
     try:
+        if cell.startswith('{"size"'):
+            return json.loads(cell)
         if sparse := _SPARSE.fullmatch(cell):
             indices = list(map(int, _ITEM.findall(sparse[2])))
             return {"size": int(sparse[1]), "indices": indices, "values": _numbers(sparse[3])}
         dense = _DENSE.fullmatch(cell)
         return _numbers(dense[dense.lastindex or 0]) or None if dense else None
-    except ValueError:
+    except (ValueError, RecursionError):
         return None
 
 

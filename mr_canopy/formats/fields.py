@@ -1,0 +1,122 @@
+"""The types of the columns that ride along from the input into a table of results.
+
+A column's type is first guessed from the start of the input. A later value that does not fit makes
+it wider: whole numbers become floats, and any other mixture becomes text.
+"""
+
+import json
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import chain
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from mr_canopy.core.missing import is_missing
+from mr_canopy.errors import DataError
+
+Values: TypeAlias = Any  # a list of JSON's scalars, a numpy array with NaN for null, or Arrow's
+Columns: TypeAlias = dict[str, Values]
+
+NULL, BOOL, INT, FLOAT, TEXT = "null", "bool", "int", "float", "text"
+PLAIN_KINDS = (NULL, BOOL, INT, FLOAT, TEXT)  # any other kind spells one of Arrow's types
+SPARK_VECTOR = ["type", "size", "indices", "values"]
+NAME = "name"  # of the column of keys that have no field of their own
+
+_KINDS = {type(None): NULL, bool: BOOL, int: INT, float: FLOAT}
+_WHOLE = re.compile(r"0|-?[1-9][0-9]{0,18}")
+_CODE = re.compile(r"[+-]?(?:0[0-9]|[0-9]{20})")  # as a number it would lose digits
+_MOST_STRAY_FIELDS = 1_000  # beyond those of the fullest record
+_NO_TEXT = {"": None, "\\N": None}
+
+
+class Field(NamedTuple):
+    kind: str = NULL
+    style: Any = None  # the `NumberStyle` of values that are still text, as a table spells them
+
+    @classmethod
+    def of(cls, values: Values, style: Any = None) -> "Field":
+        return cls(fitted(values, cls(NULL, style))[1], style)
+
+
+def fitted(values: Values, field: Field) -> tuple[Values, str]:
+    """The values as the field's kind or, if they need a wider one, as that; and the kind."""
+    if isinstance(values, np.ndarray):
+        return _fitted_numbers(values, field.kind)
+    if not isinstance(values, list):
+        from mr_canopy.formats import arrow_values
+
+        return arrow_values.fitted(values, field.kind)
+    typed = values if field.style is None or field.kind == TEXT else _parsed(values, field.style)
+    types = set(map(type, typed))
+    kind = wider(field.kind, _kind_of(typed, types))
+    if kind == TEXT and field.style is not None:
+        return list(map(_NO_TEXT.get, values, values)), kind
+    if kind in (TEXT, FLOAT) and not types <= {str if kind == TEXT else float}:
+        convert = as_text if kind == TEXT else float
+        typed = [None if value is None else convert(value) for value in typed]
+    return typed, kind
+
+
+def wider(first: str, second: str) -> str:
+    """The narrowest kind that holds the values of both."""
+    kinds = {first, second} - {NULL}
+    if len(kinds) < 2:
+        return min(kinds, default=NULL)
+    if kinds.isdisjoint(PLAIN_KINDS):
+        from mr_canopy.formats import arrow_values
+
+        return arrow_values.wider(first, second)
+    return FLOAT if kinds == {INT, FLOAT} else TEXT
+
+
+def as_text(value: Any) -> str:
+    is_json = isinstance(value, bool | float | list | dict)
+    return json.dumps(value, separators=(",", ":"), ensure_ascii=False) if is_json else str(value)
+
+
+def columns_of(rows: Sequence[Mapping[str, Any]]) -> Columns:
+    names = dict.fromkeys(chain(*rows))
+    if len(names) > _MOST_STRAY_FIELDS + max(map(len, rows), default=0):
+        raise DataError(f"its records have {len(names):,} different fields, too many for a table")
+    return {name: [row.get(name) for row in rows] for name in names}
+
+
+def joined(parts: Sequence[Columns], sizes: Iterable[int]) -> Columns:
+    whole: Columns = {name: [] for name in chain(*parts)}
+    for part, size in zip(parts, sizes, strict=True):
+        for name, values in whole.items():
+            values.extend(part.get(name, [None] * size))
+    return whole
+
+
+def _kind_of(values: list[Any], types: set[type]) -> str:
+    kind = NULL
+    for own in types:
+        kind = wider(kind, _KINDS.get(own, TEXT))
+    is_long = kind == INT and max(map(abs, filter(None, values)), default=0) >= 2**63
+    return TEXT if is_long else kind
+
+
+def _fitted_numbers(values: np.ndarray, kind: str) -> tuple[Values, str]:
+    if kind not in (NULL, INT):
+        return values, kind
+    is_null = np.isnan(values)
+    present = np.where(is_null, 0, values)
+    if not ((present == np.trunc(present)) & (abs(present) <= 2**53)).all():
+        return values, FLOAT
+    whole = present.astype(np.int64)
+    return (np.where(is_null, np.array(None), whole).tolist() if is_null.any() else whole), INT
+
+
+def _parsed(cells: list[str | None], style: Any) -> list[Any]:
+    """A cell that is not a number stays text."""
+
+    def parsed(cell: str | None) -> Any:
+        if cell is not None and _WHOLE.fullmatch(cell):
+            return int(cell)
+        number = None if cell is None or _CODE.match(cell) else style.read(cell)
+        return number if number is not None or cell is None or is_missing(cell) else cell
+
+    known = {cell: parsed(cell) for cell in set(cells)}
+    return list(map(known.__getitem__, cells))

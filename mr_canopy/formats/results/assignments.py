@@ -1,0 +1,167 @@
+"""The table of assignments: a row for each row of the input, with what a command says of it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+import orjson
+
+from mr_canopy.core.assignment import NO_CLUSTER
+from mr_canopy.errors import DataError
+from mr_canopy.formats.block import Block
+from mr_canopy.formats.fields import (
+    INT,
+    NAME,
+    NULL,
+    PLAIN_KINDS,
+    TEXT,
+    Columns,
+    Field,
+    Values,
+    fitted,
+)
+from mr_canopy.formats.layout import Layout
+from mr_canopy.formats.results.clustered_points import CLUSTER
+from mr_canopy.formats.results.manifest import check_version, versioned
+from mr_canopy.formats.results.table_files import DENSE, IDS, SPARSE, TableFile, Vectors, table_file
+from mr_canopy.formats.splits import InputFile
+from mr_canopy.formats.tables.cells import NumberStyle
+
+FILE, ROW = "file", "row"
+_RENAMED = "_input"
+
+
+@dataclass(frozen=True)
+class TablePlan:
+    format: str
+    fields: dict[str, Field]  # the input's columns
+    results: dict[str, str]  # the kinds of the command's own
+    id_field: str | None
+    places: Sequence[str]  # the columns that stand in for an id
+    vector: str | None  # the name of that column, if it is wanted
+    vector_kind: str
+    features: Sequence[str]
+
+    @classmethod
+    def of(
+        cls,
+        format: str,
+        layout: Layout,
+        files: Sequence[InputFile],
+        results: dict[str, str],
+        with_vectors: bool,
+    ) -> "TablePlan":
+        fields, partitions = dict(layout.fields), [file.partition for file in files]
+        for key in dict.fromkeys(key for partition in partitions for key in partition):
+            values = [partition.get(key) for partition in partitions]
+            fields.setdefault(key, Field.of(values, NumberStyle()))
+        id_field = layout.id_field
+        return cls(
+            format,
+            fields if id_field is None else {id_field: fields[id_field]} | fields,
+            results,
+            id_field,
+            [] if id_field is not None else [FILE, ROW] if files[0].name else [ROW],
+            layout.vector_field if with_vectors else None,
+            SPARSE if layout.sparse else DENSE,
+            [name for name in layout.columns or () if name in fields],
+        )
+
+    @property
+    def file_type(self) -> type[TableFile]:
+        return table_file(self.format)
+
+    @cached_property
+    def headings(self) -> dict[str, str]:
+        """Those of the input's columns. They differ by more than case, which Spark ignores."""
+        taken = {name.casefold() for name in (*self.places, *self.results, self.vector or "")}
+        headings = {}
+        for name in self.fields:
+            heading = name or NAME
+            while heading.casefold() in taken:
+                heading += _RENAMED
+            taken.add(heading.casefold())
+            headings[name] = heading
+        return headings
+
+    @cached_property
+    def kinds(self) -> dict[str, str]:
+        """Of all the columns, in order."""
+        return (
+            {name: TEXT if name == FILE else INT for name in self.places}
+            | {self.headings[name]: field.kind for name, field in self.fields.items()}
+            | self.results
+            | ({self.vector: self.vector_kind} if self.vector else {})
+        )
+
+    def widened(self, kinds: Mapping[str, str]) -> "TablePlan":
+        wide = {name: self.fields.get(name, Field())._replace(kind=kinds[name]) for name in kinds}
+        return replace(self, fields=self.fields | wide)
+
+    def columns(
+        self, block: Block, file: InputFile, first_row: int, results: Columns
+    ) -> tuple[Columns, dict[str, str]]:
+        """The rows of a block; and the kinds of any fields that they do not fit."""
+        count, rows = block.rows, block.point_rows()
+        cells = {key: [value] * count for key, value in file.partition.items()} | block.cells
+        columns: Columns = {FILE: [file.label] * count, ROW: np.arange(count) + first_row}
+        misfits = {
+            name: fitted(cells[name], Field())[1] for name in cells if name not in self.fields
+        }
+        for name, field in self.fields.items():
+            values, kind = cells.get(name, [None] * count), field.kind
+            if name in cells and not (field.style and self.file_type.keeps_text):
+                values, kind = fitted(values, field)
+            columns[self.headings[name]] = values
+            misfits |= {name: kind} if kind != field.kind else {}
+        for name, values in results.items():
+            gap = NO_CLUSTER if (name, self.results[name]) == (CLUSTER, INT) else None
+            columns[name] = values if len(rows) == count else _spread(values, rows, count, gap)
+        if self.vector:
+            columns[self.vector] = Vectors(block.points, rows)
+        return columns, misfits
+
+    def stored(self) -> "StoredTable":
+        known = (*PLAIN_KINDS, IDS, DENSE, SPARSE)
+        kinds = {name: kind if kind in known else NULL for name, kind in self.kinds.items()}
+        ids = self.places if self.id_field is None else [self.headings[self.id_field]]
+        features = [self.headings[name] for name in self.features]
+        return StoredTable(self.format, kinds, list(ids), features, self.vector)
+
+
+class StoredTable(NamedTuple):
+    """The manifest that stands beside a table's files."""
+
+    format: str
+    columns: dict[str, str]  # with their kinds
+    ids: list[str]
+    features: list[str]
+    vector: str | None
+
+    def encode(self, sources: Sequence[str]) -> bytes:
+        return versioned(self._asdict(), sources)
+
+    @classmethod
+    def decode(cls, text: bytes) -> "StoredTable":
+        try:
+            content = orjson.loads(text)
+            check_version(content["formatVersion"])
+            table = cls(*(content[name] for name in cls._fields))
+            if not {*table.ids, *table.features} <= table.columns.keys():
+                raise KeyError
+        except DataError:
+            raise
+        except (ValueError, TypeError, KeyError, AttributeError):
+            raise DataError("the table's manifest is damaged") from None
+        return table
+
+
+def _spread(values: Values, rows: Any, count: int, gap: Any) -> list[Any]:
+    spread = [gap] * count
+    for row, value in zip(
+        rows, values if isinstance(values, list) else values.tolist(), strict=True
+    ):
+        spread[row] = None if value != value else value
+    return spread

@@ -1,0 +1,102 @@
+"""An array, a sparse matrix or a DataFrame as input. It becomes a file, for any runner."""
+
+import os
+from collections.abc import Collection
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from mr_canopy.core.points import blocks_of, canonical
+from mr_canopy.errors import DataError, UsageError
+from mr_canopy.formats.block import Block
+from mr_canopy.formats.results.records import vector_records
+from mr_canopy.formats.splits import InputFile
+from mr_canopy.formats.tables.columns import distinct_names
+
+
+def paths_in(given: Any) -> list[str] | None:
+    """None if this is data, and not one or more paths."""
+    paths: Any = [given] if isinstance(given, str | os.PathLike) else given
+    if not isinstance(paths, Collection) or hasattr(paths, "shape") or is_frame(paths):
+        return None
+    are_paths = all(isinstance(path, str | os.PathLike) for path in paths)
+    return list(map(os.fspath, paths)) if are_paths else None
+
+
+def is_frame(data: Any) -> bool:
+    return (
+        hasattr(data, "to_parquet")
+        or hasattr(data, "to_frame")
+        or hasattr(data, "__arrow_c_stream__")
+    )
+
+
+def index_of(data: Any) -> Any:
+    """That of a DataFrame or a Series of pandas."""
+    return data.index if hasattr(data, "reset_index") else None
+
+
+def index_columns(data: Any) -> list[str]:
+    """The levels of its index that have names of their own, which ride along as labels."""
+    index = index_of(data)
+    names = [] if index is None else index.names
+    return [
+        str(name) for name in names if name is not None and name not in getattr(data, "columns", ())
+    ]
+
+
+def saved(data: Any, folder: Path) -> InputFile:
+    """Its `name` is empty, since the rows come from no file that the user knows."""
+    path = folder / "data"
+    with path.open("wb") as file:
+        if is_frame(data):
+            label = "the DataFrame"
+            _write_parquet(data, file)
+        elif sparse.issparse(data):
+            label = "the matrix"
+            file.writelines(vector_records(Block(part)) for part in blocks_of(canonical(data)))
+        else:
+            label = "the array"
+            np.save(file, as_array(data))
+    return InputFile(str(path), path.stat().st_size, label)
+
+
+def as_array(data: Any) -> np.ndarray:
+    try:
+        array = np.asarray(data)
+        return (
+            array
+            if array.dtype.kind in "biuf"
+            else array.astype(float, casting="same_kind" if array.dtype.kind == "c" else "unsafe")
+        )
+    except (ValueError, TypeError) as error:
+        raise DataError(f"the input is neither paths nor a matrix of numbers: {error}") from None
+
+
+def _write_parquet(frame: Any, file: Any) -> None:
+    try:
+        import pyarrow as pa
+        import pyarrow.parquet as pq
+    except ModuleNotFoundError:
+        raise UsageError("reading a DataFrame needs pyarrow: pip install pyarrow") from None
+
+    def column(values: Any) -> Any:
+        try:
+            return pa.array(values, from_pandas=True)
+        except (pa.ArrowException, OverflowError):  # of mixed types
+            return pa.array(values.map(str, na_action="ignore"), from_pandas=True)
+
+    frame = frame.to_frame() if hasattr(frame, "to_frame") else frame
+    if index_of(frame) is not None:
+        levels, index = index_columns(frame), frame.index
+        pairs = [
+            (name, index.get_level_values(at))
+            for at, name in enumerate(map(str, index.names))
+            if name in levels
+        ]
+        pairs += [(str(name), values) for name, values in frame.items()]
+        names = distinct_names([name for name, _ in pairs])
+        frame = pa.table([column(values) for _, values in pairs], names=names)
+    pq.write_table(pa.table(frame), file, compression="none", use_dictionary=False)
