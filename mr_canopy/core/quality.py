@@ -4,7 +4,7 @@ import numpy as np
 from scipy import sparse
 
 from mr_canopy.core.assignment import NO_CLUSTER, Assigner
-from mr_canopy.core.measures import Measure
+from mr_canopy.core.measures import Euclidean, Measure, SquaredEuclidean
 from mr_canopy.core.points import Floats, Ints, Points, take, totals_by, values_per_row
 from mr_canopy.core.sampling import Sample
 from mr_canopy.core.search import Search
@@ -23,6 +23,7 @@ def silhouette(assigner: Assigner, sample: Sample, sizes: Floats, costs: Floats)
     those are too few, it follows from the length to the centre and the cluster's mean cost.
     """
     measure, positions = assigner.measure, assigner.nearest(sample.points).positions
+    measure = Euclidean() if isinstance(measure, SquaredEuclidean) else measure  # as is usual
     rows = np.flatnonzero(positions != NO_CLUSTER)
     filled = np.flatnonzero(sizes)
     if len(filled) < 2 or len(rows) == 0:

@@ -11,6 +11,7 @@ import tempfile
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
+from enum import Enum
 from functools import cached_property
 from typing import IO, Any, TypeVar
 
@@ -82,6 +83,8 @@ def _plain(value: Any, arrays: list[np.ndarray]) -> Any:
         name, content = "sparse", [value.data, value.indices, value.indptr, value.shape[1]]
     elif name in _MAPPINGS:
         content = [list(value), list(value.values())]
+    elif isinstance(value, Enum):
+        content = [value.value]
     elif isinstance(value, tuple | set | frozenset):
         content = list(value)
     else:
@@ -119,7 +122,7 @@ def _record(name: str, content: list[Any]) -> Any:
     kind = vars(importlib.import_module(module))[title]
     if kind.__module__ != module:
         raise ValueError(name)
-    if issubclass(kind, tuple):
+    if issubclass(kind, tuple | Enum):
         return kind(*content)
     if not (dataclasses.is_dataclass(kind) or issubclass(kind, _OTHER_RECORDS)):
         raise ValueError(name)

@@ -53,7 +53,7 @@ def test_a_file_kept_inside_a_result_stays_and_is_not_read_as_clusters(cli):
     cli("kmeans -k 3 -cl -i points -o fresh")
     assert snapshot("out") == snapshot("fresh") | theirs
     for clusters in ("out", "out/clusters-*-final"):
-        assert cli(f"clusterdump -i {clusters}").out == cli("clusterdump -i fresh").out
+        assert cli(f"clusterdump -sp 0 -i {clusters}").out == cli("clusterdump -sp 0 -i fresh").out
 
 
 @pytest.mark.parametrize("name", ["dictionary/mine.txt", "dictionary", "tfidf-vectors/part-00000"])

@@ -4,6 +4,7 @@ import csv
 import datetime
 import decimal
 import json
+import sys
 from pathlib import Path
 
 import duckdb
@@ -271,3 +272,13 @@ def test_clusterdump_names_the_rows_of_a_table_with_no_vectors(cli, tmp_path):
     mr_canopy.kmeans(sparse.csr_array(np.eye(3)), "out", k=3, table="csv")
     assert "nearest:    2" in cli("clusterdump -i out").out
     assert '"2"' in cli("clusterdump -i out -p out -of TEXT --plot a.png").out
+
+
+@pytest.mark.parametrize(
+    "command", ["canopy -t2 8 -xm sequential --membership seed", "density -k 2"]
+)
+def test_tasks_that_are_sent_their_plan_write_the_same_table(cli, command):
+    flags = "--skip-bad-records --table parquet -i", CASES / "no_names.csv"
+    cli(command, *flags, "-o here")
+    cli(command, *flags, "-o sent -- --python-bin", sys.executable)
+    assert table_in("sent").equals(table_in("here"))
