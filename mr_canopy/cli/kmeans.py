@@ -37,6 +37,11 @@ def run(given: argparse.Namespace) -> None:
             log.warning("The last finished iteration is kept. To go on from it:\n  %s", command)
         raise
     state = "converged" if result.converged else "not yet converged"
+    state += f" to within {result.convergence_delta:.3g}"
+    if result.approximate:
+        state = "approximate; the cost " + (
+            "has settled" if result.converged else "is still falling"
+        )
     summary.show(
         given,
         result,
@@ -45,7 +50,7 @@ def run(given: argparse.Namespace) -> None:
             "Files": f"{result.files:,}",
             "Points": summary.points_read(result),
             "Clusters": f"{len(result.clusters):,}",
-            "Iterations": f"{result.iterations}, {state} to within {result.convergence_delta:.3g}",
+            "Iterations": f"{result.iterations}, {state}",
             **summary.clustering_fields(result),
         },
     )

@@ -13,7 +13,7 @@ from mr_canopy.core.clusters import Clusters
 from mr_canopy.core.limits import CanopyLimit
 from mr_canopy.core.measures import Measure
 from mr_canopy.core.moments import Batch, Moments, batches
-from mr_canopy.core.points import Points, is_sparse, like, take
+from mr_canopy.core.points import Mask, Points, is_sparse, like, take
 from mr_canopy.core.search import Search
 from mr_canopy.core.seeds import Seeds, Visit
 from mr_canopy.core.threads import Pipeline
@@ -54,11 +54,15 @@ class CanopySettings:
 
     def uncovered(self, points: Points) -> Points:
         """Those that are left for new canopies, with any zero vectors."""
-        if self._known is None:
-            return points
-        rows = np.flatnonzero(self.measure.measurable(points))
-        covered = rows[self._known.covers(take(points, rows), self.thresholds.t2)]
-        return take(points, np.delete(np.arange(points.shape[0]), covered))
+        return points if self._known is None else take(points, np.flatnonzero(~self.covers(points)))
+
+    def covers(self, points: Points) -> Mask:
+        """Which points belong to the `known` clusters."""
+        covered = self.measure.measurable(points) & (self._known is not None)
+        if self._known:
+            rows = np.flatnonzero(covered)
+            covered[rows] = self._known.covers(take(points, rows), self.thresholds.t2)
+        return covered
 
     @cached_property
     def _known(self) -> Search | None:

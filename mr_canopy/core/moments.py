@@ -31,6 +31,7 @@ from mr_canopy.core.points import (
 _PLAIN = Euclidean()
 _VALUES_AT_ONCE = 1 << 20
 _CELLS_AT_ONCE = 1 << 20
+_CACHED_VALUES = 1 << 14
 
 
 class Sums(NamedTuple):
@@ -302,9 +303,11 @@ def _pooled(own: Sums, other: Sums) -> Sums:
 
 
 def _add_to(own: Sums, places: Ints, other: Sums) -> None:
-    first, second = other.about(own.origin.take(places, axis=0))
-    for total, addend in ((own.weight, other.weight), (own.first, first), (own.second, second)):
-        total[places] = total.take(places, axis=0) + addend
+    for part in slices(len(places), _CACHED_VALUES // own.first.shape[1]):
+        some, rows = Sums._make(column[part] for column in other), places[part]
+        first, second = some.about(own.origin.take(rows, axis=0))
+        for total, addend in ((own.weight, some.weight), (own.first, first), (own.second, second)):
+            total[rows] = total.take(rows, axis=0) + addend
 
 
 def _no_sums(groups: int, width: int) -> Sums:

@@ -117,6 +117,24 @@ def take(points: Kind, rows: Ints) -> Kind:
     return cast(Kind, points.take(rows, axis=0) if is_dense(points) else points[rows])
 
 
+def gathered(blocks: Sequence[Points], rows: Ints) -> Points:
+    """These rows of the blocks' `stack`, which is not made if they are dense."""
+    if any(map(is_sparse, blocks)):
+        return take(stack(blocks), rows)
+    starts, order = starts_of([block.shape[0] for block in blocks]), np.argsort(rows)
+    found = np.empty_like(to_dense(blocks[-1]), shape=(len(rows), blocks[0].shape[1]), order="C")
+    cuts = np.searchsorted(rows[order], starts)
+    for block, start, own in zip(blocks, starts, np.split(order, cuts[1:-1]), strict=False):
+        for part in slices(len(own), (1 << 16) // max(found.shape[1], 1)):
+            found[own[part]] = block[rows[own[part]] - start]
+    return found
+
+
+def row_sizes(points: Points) -> Ints:
+    """How many values each row stores."""
+    return np.diff(points.indptr) if is_sparse(points) else np.full(points.shape[0], points.shape[1])
+
+
 def slices(total: int, size: int) -> Iterator[slice]:
     size = max(size, 1)
     return (slice(start, min(start + size, total)) for start in range(0, total, size))

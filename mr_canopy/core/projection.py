@@ -37,3 +37,13 @@ def principal_components(block: Points, wanted: int) -> tuple[Floats, Floats]:
     )
     total = squared_norms(points).sum() - count * mean @ mean
     return flat, spread**2 / total if total > 0 else np.zeros(wanted)
+
+
+def principal_axes(points: Floats, wanted: int) -> Floats:
+    """Roughly the first few, as columns, which are orthonormal to the last digits."""
+    centered = points - points.mean(axis=0)
+    centered /= max(np.abs(centered).max(), 1e-300)
+    axes = np.random.default_rng(0).normal(size=(points.shape[1], min(wanted, points.shape[1])))
+    for _ in range(_ROUNDS // 2):
+        axes = np.linalg.qr(centered.T @ (centered @ axes))[0]
+    return axes

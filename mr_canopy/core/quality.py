@@ -5,13 +5,14 @@ from scipy import sparse
 
 from mr_canopy.core.assignment import NO_CLUSTER, Assigner
 from mr_canopy.core.measures import Euclidean, Measure, SquaredEuclidean
-from mr_canopy.core.points import Floats, Ints, Points, take, totals_by, values_per_row
+from mr_canopy.core.points import Floats, Ints, Points, slices, take, totals_by, values_per_row
 from mr_canopy.core.sampling import Sample
 from mr_canopy.core.search import Search
 
 SAMPLE_ROWS, SAMPLE_VALUES = 1_000, 250_000
 _ENOUGH_MEMBERS = 10
 _FEWEST_PROBES = 100
+_CENTERS_AT_ONCE = 4096
 _PAIRS = 300_000
 _VALUES_MEASURED = 4_000_000  # where no matrix product gives the distances
 
@@ -41,9 +42,9 @@ def silhouette(assigner: Assigner, sample: Sample, sizes: Floats, costs: Floats)
         entries = weights[members] / seen[own[members]], (np.arange(len(members)), own[members])
         shares = sparse.csr_array(entries, shape=(len(members), len(filled)))
         means[:] = _distances(measure, probed, points, members) @ shares
-    if len(unseen):
-        lengths = measure.length(_distances(measure, probed, assigner.centers, filled[unseen]))
-        means[:, unseen] = measure.distance(np.sqrt(lengths**2 + costs[unseen] / sizes[unseen]))
+    for some in (unseen[part] for part in slices(len(unseen), _CENTERS_AT_ONCE)):
+        lengths = measure.length(_distances(measure, probed, assigner.centers, filled[some]))
+        means[:, some] = measure.distance(np.sqrt(lengths**2 + costs[some] / sizes[some]))
 
     own = own[probes]
     count = np.where(is_seen, seen, sizes)[own]

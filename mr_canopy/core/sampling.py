@@ -9,13 +9,14 @@ from numpy.typing import NDArray
 
 from mr_canopy.core.points import (
     Floats,
+    Ints,
     Points,
+    gathered,
     is_sparse,
+    row_sizes,
     slices,
-    stack,
     take,
     totals_by,
-    values_per_row,
 )
 
 Hashes = NDArray[np.uint64]
@@ -24,28 +25,32 @@ SAMPLE_VALUES = 4_000_000  # 32 MB of numbers
 _LAST = 2**64 - 1
 
 
-def hashes(points: Points, seed: int = 0) -> Hashes:
+def hashes(points: Points, seed: int = 0, is_quick: bool = False) -> Hashes:
     """A 64-bit hash of each point. Zeros add nothing, so dense and sparse spellings agree.
 
     Stored results of the classic algorithm depend on these values: they must never change.
+    The quick kind is a third of the work. Two points share one with odds of under 1 in 2³².
     """
     if is_sparse(points):
         running = np.zeros(points.nnz + 1, dtype=np.uint64)
-        np.cumsum(_entry_hashes(points.data, points.indices), out=running[1:])
+        np.cumsum(_entry_hashes(points.data, _salts(points.indices), is_quick), out=running[1:])
         totals = np.diff(running[points.indptr])
     else:
-        totals, columns = np.empty(points.shape[0], dtype=np.uint64), np.arange(points.shape[1])
+        totals, salts = np.empty(points.shape[0], np.uint64), _salts(np.arange(points.shape[1]))
         for part in slices(len(totals), (1 << 15) // points.shape[1]):
-            totals[part] = np.einsum("ij->i", _entry_hashes(points[part], columns))
+            totals[part] = np.einsum("ij->i", _entry_hashes(points[part], salts, is_quick))
     return _mix(totals + _mix(np.array([(seed + 1) % 2**64], dtype=np.uint64)))
 
 
-def _entry_hashes(values: Floats, dimensions: NDArray[Any]) -> Hashes:
-    salts = _mix(dimensions.astype(np.uint64) + np.uint64(1)) | np.uint64(1)
+def _salts(dimensions: NDArray[Any]) -> Hashes:
+    return _mix(dimensions.astype(np.uint64) + np.uint64(1)) | np.uint64(1)
+
+
+def _entry_hashes(values: Floats, salts: Hashes, is_quick: bool) -> Hashes:
     bits = (values + 0.0).view(np.uint64)  # adding 0 turns -0 into 0
     bits ^= bits >> np.uint64(32)
     bits *= salts
-    return _mix(bits)
+    return bits if is_quick else _mix(bits)
 
 
 def _mix(bits: Hashes) -> Hashes:
@@ -86,11 +91,16 @@ class Sampler:
     """Keeps the first points in hash order: at most `rows`, and about `values` numbers in all."""
 
     def __init__(
-        self, model: Points, rows: int = SAMPLE_ROWS, values: int = SAMPLE_VALUES, seed: int = 0
+        self,
+        model: Points,
+        rows: int = SAMPLE_ROWS,
+        values: int = SAMPLE_VALUES,
+        seed: int = 0,
+        is_quick: bool = False,
     ) -> None:
-        self.rows, self.values, self._seed = rows, values, seed
+        self.rows, self.values, self._seed, self._is_quick = rows, values, seed, is_quick
         self._parts = [Sample(np.empty(0, dtype=np.uint64), model[:0], np.empty(0))]
-        self._horizon = _LAST
+        self._model, self._horizon = model[:0], _LAST
 
     def of(self, drawn: Iterable[Sample]) -> Sample:
         for sample in drawn:
@@ -99,14 +109,13 @@ class Sampler:
 
     def draw(self, points: Points) -> Sample:
         """The points that may belong, to pass to `of`. Safe in threads."""
-        keys, horizon = hashes(points, self._seed), self._horizon
+        keys, horizon = hashes(points, self._seed, self._is_quick), self._horizon
         rows = np.flatnonzero(keys <= np.uint64(horizon))
         return Sample(keys[rows], take(points, rows), np.ones(len(rows)), horizon)
 
     def is_whole(self, sample: Sample) -> bool:
         """Whether this is all that one sampler would have kept, and not cut short by a smaller."""
-        order = np.arange(len(sample))
-        return sample.is_complete or len(sample) >= self._room(sample.points, order)
+        return sample.is_complete or len(sample) >= self._room(row_sizes(sample.points))
 
     def absorb(self, sample: Sample) -> None:
         self._parts.append(sample)
@@ -116,21 +125,23 @@ class Sampler:
             self._pruned()
 
     def _pruned(self) -> Sample:
-        keys = np.concatenate([part.keys for part in self._parts])
-        points = stack([part.points for part in self._parts])
+        parts, self._parts = self._parts, []
+        keys, sizes = (
+            np.concatenate(x)
+            for x in zip(*((p.keys, row_sizes(p.points)) for p in parts), strict=True)
+        )
         unique, first, place = np.unique(keys, return_index=True, return_inverse=True)
-        counts = totals_by(place, np.concatenate([part.counts for part in self._parts]))
+        counts = totals_by(place, np.concatenate([part.counts for part in parts]))
         size = int(np.searchsorted(unique, np.uint64(self._horizon), side="right"))
-        room = self._room(points, first[:size])
+        room = self._room(sizes[first[:size]])
         if size > room:
             size, self._horizon = room, int(unique[room - 1])
-        whole = Sample(unique[:size], take(points, first[:size]), counts[:size], self._horizon)
-        self._parts = [whole]
-        return whole
+        points = gathered([part.points for part in parts], first[:size])
+        self._parts = [Sample(unique[:size], points, counts[:size], self._horizon)]
+        return self._parts[0]
 
-    def _room(self, points: Points, order: NDArray[Any]) -> int:
+    def _room(self, sizes: Ints) -> int:
         """The row that reaches the limit is kept, so that no later row could take its place."""
-        if not is_sparse(points):
-            return min(self.rows, max(1, self.values // values_per_row(points)))
-        running = np.cumsum(np.diff(points.indptr)[order])
-        return min(self.rows, int(np.searchsorted(running, self.values)) + 1)
+        if not is_sparse(self._model):
+            return min(self.rows, max(1, self.values // max(self._model.shape[1], 1)))
+        return min(self.rows, int(np.searchsorted(np.cumsum(sizes), self.values)) + 1)

@@ -36,6 +36,7 @@ from mr_canopy.core.screens import Screen, Shortlist, UnsuitedError, precise_scr
 _MARGIN = 1e-9  # covers the relative error of `between`, and of turning a distance into a key
 _DENSE_VALUES_AT_ONCE = 1 << 15
 _SPARSE_VALUES_AT_ONCE = 1 << 19
+_ESTIMATES_AT_ONCE = 1 << 18
 _LARGEST_TABLE = 1 << 23
 _WORTH_A_SCREEN = 1 << 22  # fewer values are measured before scipy.spatial would have loaded
 
@@ -92,7 +93,8 @@ class Search:
         matrix = np.full((points.shape[0], self.count), np.nan)
         self._values_measured += points.size * self.count
         if self.measure.order == 2 or self._values_measured > _WORTH_A_SCREEN:
-            matrix = self._precise_screen.estimate(points)
+            for part in slices(len(matrix), max(_ESTIMATES_AT_ONCE // self.count, 16)):
+                matrix[part] = self._precise_screen.estimate(points[part])
         rows, centers = np.nonzero(np.isnan(matrix))
         matrix[rows, centers] = self.between(points, rows, centers)
         return matrix
@@ -197,9 +199,10 @@ class Search:
         return precise_screen_for(self.measure, self.centers)(self.measure, self.centers)
 
     def _screen(self, rung: int) -> Screen:
-        if rung not in self._screens:
-            self._screens[rung] = self._makers[rung](self.measure, self.centers)
-        return self._screens[rung]
+        if (screen := self._screens.get(rung)) is None:
+            screen = self._makers[rung](self.measure, self.centers)
+            self._screens = {rung: screen}  # the earlier ones may be large
+        return screen
 
     def _check_workload(self, rung: int, doubtful: int, rows: float) -> None:
         """Give up on a screen that leaves more direct work than the next one would cost."""

@@ -14,21 +14,44 @@ from mr_canopy.core.points import Ints, Mask, Points, stack, take, values_per_ro
 from mr_canopy.core.search import Pairs, Search
 from mr_canopy.core.thresholds import Thresholds
 
+_FEW_SEEDS = 4096
+_PAIRS_PER_SEED = 500  # compared in the time that building its part of a screen takes
+
 
 class Seeds:
     def __init__(self, measure: Measure, thresholds: Thresholds, limit: CanopyLimit) -> None:
         self.measure, self.thresholds, self.limit = measure, thresholds, limit
         self.search: Search | None = None  # replaced as a whole, so threads may read it
         self._points_seen, self._head_size = 0, 64
+        self._prepared: Search | None = None  # an earlier `search`, whose screens are built
+        self._pairs_since = 0  # compared with the seeds that it lacks
 
     def __len__(self) -> int:
         return self.search.count if self.search else 0
 
+    def searches(self, first: int, points: int) -> list[tuple[int, Search]]:
+        """Searches that share the seeds from `first` on, each with the number of its first.
+
+        Screens for many seeds are slow to build. So the newest seeds get a search of their own,
+        until that has cost as much as building anew would.
+        """
+        prepared, whole = self._prepared, self.search
+        if whole is None or whole.count == first:
+            return []
+        if first == 0 and prepared and whole.count > _FEW_SEEDS:
+            self._pairs_since += points * (whole.count - prepared.count)
+            if prepared is not whole and self._pairs_since < _PAIRS_PER_SEED * whole.count:
+                return [(0, prepared), (prepared.count, _from(whole, prepared.count))]
+        if first:
+            return [(first, _from(whole, first))]
+        self._prepared, self._pairs_since = whole, 0
+        return [(0, whole)]
+
     def extend(self, points: Points) -> Ints:
         """Seed canopies at those of `points` that need one, and give their rows."""
         rows = np.flatnonzero(self.measure.measurable(points))
-        if self.search:
-            rows = rows[~self.search.covers(take(points, rows), self.thresholds.t2)]
+        for _, search in self.searches(0, len(rows)):
+            rows = rows[~search.covers(take(points, rows), self.thresholds.t2)]
         uncovered = np.ones(len(rows), dtype=bool)
         rounds = self.settle(take(points, rows), uncovered, with_members=False)
         return rows[np.concatenate([rows[:0], *(seeded.rows for seeded in rounds)])]
@@ -47,7 +70,7 @@ class Seeds:
                 pairs.where(pairs.centers < pairs.rows)
                 for pairs in rivals.within(rivals.centers, radius, t2)
             ]
-            is_seed = _survivors(len(head), among)
+            is_seed = survivors(len(head), among)
             new, ids, first = head[is_seed], count + np.cumsum(is_seed) - 1, count
             count += len(new)
             self.limit.check(count, width, t2)
@@ -86,16 +109,12 @@ class Visit:
 
     def catch_up(self) -> Iterator[Pairs]:
         """Meet the seeds made so far. Safe in a thread while earlier blocks are still finishing."""
-        search, first = self._seeds.search, self._seen
-        if search is None or search.count == first:
-            return
-        self._seen = search.count
-        if first:
-            search = Search(search.measure, search.centers[first:])
         thresholds = self._seeds.thresholds
-        for pairs in search.within(self.points, thresholds.t1, thresholds.t2):
-            self._uncovered[pairs.rows[pairs.close]] = False
-            yield pairs._replace(centers=pairs.centers + first) if first else pairs
+        for first, search in self._seeds.searches(self._seen, len(self._uncovered)):
+            self._seen = first + search.count
+            for pairs in search.within(self.points, thresholds.t1, thresholds.t2):
+                self._uncovered[pairs.rows[pairs.close]] = False
+                yield pairs._replace(centers=pairs.centers + first) if first else pairs
 
     def finish(self) -> Iterator[Pairs]:
         """Seed this block's canopies. Blocks must finish one at a time, in input order."""
@@ -103,7 +122,11 @@ class Visit:
         yield from self._seeds.settle(self.points, self._uncovered)
 
 
-def _survivors(count: int, earlier: list[Pairs]) -> Mask:
+def _from(search: Search, first: int) -> Search:
+    return Search(search.measure, search.centers[first:])
+
+
+def survivors(count: int, earlier: list[Pairs]) -> Mask:
     """Which points are left if each that is left removes the later ones close to it."""
     left = [True] * count
     for rows, others, close in earlier:

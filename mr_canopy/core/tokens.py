@@ -8,7 +8,7 @@ from itertools import chain, islice
 import numpy as np
 import regex
 
-from mr_canopy.core.points import Sparse, from_rows, starts_of
+from mr_canopy.core.points import Sparse, from_rows, stack, starts_of
 
 _MARKS = r"[\p{WB=Extend}\p{WB=Format}\p{WB=ZWJ}]*+"
 _LETTERS = rf"(?:[\p{{WB=ALetter}}\p{{WB=Hebrew_Letter}}--\p{{Han}}]++{_MARKS})++"
@@ -28,6 +28,9 @@ _TOKEN = regex.compile(
 )
 LONGEST_TOKEN = 255
 _MOST_REMEMBERED = 500_000
+_LONGEST_PIECE = 1 << 18  # of a text, in characters; all its words are held at once
+# No word goes on past the start of one of these.
+_BREAK = regex.compile(r"[[\s!?/\p{Han}\p{Hiragana}]--\p{WB=Extend}]", regex.VERSION1)
 
 
 def tokens(text: str) -> list[str]:
@@ -65,7 +68,24 @@ class TermCounter:
 
     def count(self, texts: Sequence[str]) -> Sparse:
         """A row for each text, as wide as the terms known so far."""
-        if len(self._words) > _MOST_REMEMBERED:
+        if max(map(len, texts), default=0) <= _LONGEST_PIECE:
+            return self._counted(texts)
+        rows = [self._counted_in_pieces(text) for text in texts]
+        return stack([self._widened(row) for row in rows])
+
+    def _counted_in_pieces(self, text: str) -> Sparse:
+        total, start = self._counted([""]), 0
+        while start < len(text):
+            cut = _BREAK.search(text, start + _LONGEST_PIECE)
+            stop = cut.start() if cut else len(text)
+            total, start = self._counted([text[start:stop]]) + self._widened(total), stop
+        return total
+
+    def _widened(self, counts: Sparse) -> Sparse:
+        return from_rows(counts.data, counts.indices, counts.indptr, len(self.numbers))
+
+    def _counted(self, texts: Sequence[str]) -> Sparse:
+        if len(self._words) > _MOST_REMEMBERED or len(self._words.terms) > 4 * _MOST_REMEMBERED:
             self._words = _Words(self)
         words, by_text = self._words, list(map(str.split, texts))
         starts = starts_of(list(map(len, by_text)))

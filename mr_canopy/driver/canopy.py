@@ -1,6 +1,7 @@
 """`mr-canopy canopy`."""
 
 import math
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Unpack
 
@@ -19,6 +20,7 @@ from mr_canopy.driver.canopy_advice import advice
 from mr_canopy.driver.canopy_methods import Found
 from mr_canopy.driver.canopy_request import Request
 from mr_canopy.driver.options import Inputs, MeasureOptions, PathLike, TextSink, command
+from mr_canopy.driver.rough_kmeans import RoughKMeans, TooFarApartError
 from mr_canopy.driver.scaling import scaled_measure, stored_measure_kept
 from mr_canopy.driver.session import Input, Session, started
 from mr_canopy.driver.table import Delivery
@@ -144,7 +146,7 @@ def _canopies(
 ) -> tuple[CanopySettings | None, Found]:
     """The new ones. There are no settings if centres were picked in place of a pass."""
     if request.k is not None:
-        return None, _at(sampling.pick_centers(data, measure, request.k, request.seed)[0], request)
+        return None, _at(_picked(data, measure, request.k, request.seed), request)
     if old and not request.has_pair:
         request = replace(request, t2=continuation.reach_of(measure, old))
         if request.t2 is None:
@@ -160,6 +162,15 @@ def _canopies(
     if old:
         settings = replace(settings, known=continuation.anchors(old, request.rule == "seed"))
     return settings, _found(data, settings, request)
+
+
+def _picked(data: Input, measure: Measure, k: int, seed: int) -> Points:
+    sample = sampling.draw_for(data, measure, k, seed)
+    with suppress(TooFarApartError):
+        if rough := RoughKMeans.suiting(data, measure, sample, k, seed):
+            [step] = rough.iterations(1)
+            return step.clusters.centers
+    return sampling.pick_centers(data, measure, sample, k, seed)[0]
 
 
 def _found(data: Input, settings: CanopySettings, request: Request) -> Found:

@@ -147,7 +147,8 @@ def _by_kmeans(
     if measure.is_on_earth:
         raise UsageError("for places, run `kmeans -k` first, and give its clusters with -c")
     check_size(k, dimensions)
-    centers, mean_cost = sampling.pick_centers(data, measure, k, seed)
+    sample = sampling.draw_for(data, measure, k, seed)
+    centers, mean_cost = sampling.pick_centers(data, measure, sample, k, seed)
     current, delta = Clusters.at(to_dense(centers)), settled_within(measure, mean_cost)
     for number in range(1, kmeans.MOST_ITERATIONS + 1):
         keys, evidence = _by_nearest(data, measure, current, f"K-means, iteration {number}")

@@ -14,11 +14,11 @@ from mr_canopy.core.assignment import Assigner, check_outlier_threshold
 from mr_canopy.core.clusters import Clusters
 from mr_canopy.core.kmeans import settled_within, stepped
 from mr_canopy.core.measures import Measure
-from mr_canopy.core.points import Points
 from mr_canopy.core.suggestion import suggest
 from mr_canopy.driver import assignment, sampling
 from mr_canopy.driver.assignment import ClusteringResult
 from mr_canopy.driver.options import Inputs, MeasureOptions, PathLike, command
+from mr_canopy.driver.rough_kmeans import RoughKMeans, TooFarApartError
 from mr_canopy.driver.scaling import scaled_measure, stored_measure_kept
 from mr_canopy.driver.session import Input, started
 from mr_canopy.driver.table import Delivery
@@ -36,6 +36,7 @@ MOST_ITERATIONS = 50
 class KMeansResult(ClusteringResult):
     iterations: int
     converged: bool
+    approximate: bool  # of the iterations; the last assignment is always exact
     convergence_delta: float
 
 
@@ -64,6 +65,7 @@ def kmeans(
 
     It stops when no centre moves further than `convergence_delta`, or after `max_iter` iterations.
     By default they are a hundredth of the usual length from a point to its centre, and 50.
+    For many clusters, `k` gives approximate iterations, which also stop once the cost has settled.
     Clusters bring their own measure. Both methods give one result, so `method` changes nothing.
     """
     assignment.is_sequential(method)
@@ -82,25 +84,26 @@ def kmeans(
             data = session.read(listing, stored and stored.manifest)
             if stored:
                 chosen = stored_measure_kept(data, chosen, options.get("scale"))
-                known = assignment.fitted_to(data, stored.clusters)
-                start = Clusters(known.ids, known.counts, known.centers, known.radii)
             else:
                 is_set = convergence_delta is not None
                 chosen = scaled_measure(data, chosen, options.get("scale"), bool(measure), is_set)
-                start = Clusters.at(_first_centers(data, chosen, k, seed))
-            most, last = max_iter or MOST_ITERATIONS, None
+            run, last = _Run(data, chosen, convergence_delta, max_iter or MOST_ITERATIONS), None
             try:
-                for last in _iterations(data, chosen, start, convergence_delta, most):
-                    result.write_clusters(f"clusters-{last.number - 1}", last.start, last.manifest)
+                for last in run.from_stored(stored.clusters) if stored else run.afresh(k, seed):
+                    if last.start is not None:
+                        result.write_clusters(
+                            f"clusters-{last.start[0]}", last.start[1], last.manifest
+                        )
                 assert last is not None
-                final = last.clusters
+                final, threshold = last.clusters, outlier_threshold if delivery.part else 0
+                census = assignment.last_pass(
+                    data, Assigner(chosen, final.ids, final.centers, threshold), delivery
+                )
+                final = final.described_by(census.moments) if last.is_rough else final
                 result.write_clusters(f"clusters-{last.number}-final", final, last.manifest)
-                threshold = outlier_threshold if delivery.part else 0
-                assigner = Assigner(chosen, final.ids, final.centers, threshold)
-                census = assignment.last_pass(data, assigner, delivery)
             except BaseException as error:
                 if last and output:
-                    _keep(last, result, os.fspath(output), most, error)
+                    _keep(last, result, os.fspath(output), run.most, error)
                 raise
             if empty := int((final.counts == 0).sum()):
                 session.notice(
@@ -110,20 +113,11 @@ def kmeans(
             clusters=final,
             clusters_folder=session.place(f"clusters-{last.number}-final"),
             iterations=last.number,
-            converged=all_converged(final),
+            converged=last.is_settled,
+            approximate=last.is_rough,
             convergence_delta=last.manifest.settings["convergenceDelta"],
             **assignment.outcome(data, census, delivery),
         )
-
-
-def _first_centers(data: Input, measure: Measure, k: int | None, seed: int) -> Points:
-    if k is not None:
-        return sampling.pick_centers(data, measure, k, seed)[0]
-    sample = sampling.draw(data, measure, seed)
-    plan = suggest(measure, sample, seed=seed)
-    centers = plan.centers(measure, sample)
-    data.notice(f"Chose {centers.shape[0]:,} clusters from a sample: {plan.reason}.")
-    return centers
 
 
 def all_converged(clusters: Clusters) -> bool:
@@ -139,32 +133,82 @@ class Unfinished(NamedTuple):
 
 class _Iteration(NamedTuple):
     number: int
-    start: Clusters
+    start: tuple[int, Clusters] | None  # an earlier iteration that is still to be written
     clusters: Clusters
     manifest: Manifest
+    is_settled: bool
+    is_rough: bool = False
 
 
-def _iterations(
-    data: Input, measure: Measure, start: Clusters, given_delta: float | None, most: int
-) -> Iterator[_Iteration]:
-    current = replace(start, converged=np.zeros(len(start), dtype=bool))
-    for number in range(1, most + 1):
-        assigner, title = (
-            Assigner(measure, current.ids, current.centers),
-            f"K-means, iteration {number}",
-        )
-        census = assignment.count_members(data, assigner, title, cached=most > 2)
-        members = Clusters.of(census.moments, len(current))
-        mean_cost = census.costs.sum() / max(members.counts.sum(), 1)
-        delta = settled_within(measure, mean_cost) if given_delta is None else given_delta
+@dataclass(frozen=True)
+class _Run:
+    data: Input
+    measure: Measure
+    given_delta: float | None
+    most: int
+
+    def from_stored(self, clusters: Clusters) -> Iterator[_Iteration]:
+        known = assignment.fitted_to(self.data, clusters)
+        return self._exact(Clusters(known.ids, known.counts, known.centers, known.radii))
+
+    def afresh(self, k: int | None, seed: int) -> Iterator[_Iteration]:
+        data, measure = self.data, self.measure
+        if k is None:
+            plan = suggest(measure, sample := sampling.draw(data, measure, seed), seed=seed)
+            centers = plan.centers(measure, sample)
+            data.notice(f"Chose {centers.shape[0]:,} clusters from a sample: {plan.reason}.")
+        else:
+            sample = sampling.draw_for(data, measure, k, seed)
+            with suppress(TooFarApartError):  # which is raised before the first iteration ends
+                if rough := RoughKMeans.suiting(data, measure, sample, k, seed):
+                    yield from self._rough(rough)
+                    return
+            centers = sampling.pick_centers(data, measure, sample, k, seed)[0]
+        del sample
+        yield from self._exact(Clusters.at(centers))
+
+    def _exact(self, start: Clusters) -> Iterator[_Iteration]:
+        data, measure, current = self.data, self.measure, _unconverged(start)
+        for number in range(1, self.most + 1):
+            assigner, title = (
+                Assigner(measure, current.ids, current.centers),
+                f"K-means, iteration {number}",
+            )
+            census = assignment.count_members(data, assigner, title, cached=self.most > 2)
+            members = Clusters.of(census.moments, len(current))
+            delta = self.given_delta
+            if delta is None:
+                delta = settled_within(measure, census.costs.sum() / max(members.counts.sum(), 1))
+            start, current = current, stepped(measure, current, members, delta)
+            settled = np.count_nonzero(np.asarray(current.converged))
+            yield _Iteration(
+                number,
+                (number - 1, start),
+                current,
+                self._manifest(current, delta),
+                all_converged(current),
+            )
+            log.info(
+                "Iteration %d: %d of %d clusters have converged", number, settled, len(current)
+            )
+            if all_converged(current):
+                return
+
+    def _rough(self, rough: RoughKMeans) -> Iterator[_Iteration]:
+        steps = rough.iterations(self.most, self.given_delta)
+        for at, (number, clusters, delta, is_settled) in enumerate(steps):
+            start = None if at else (0, _unconverged(Clusters.at(rough.seeds)))
+            yield _Iteration(
+                number, start, clusters, self._manifest(clusters, delta), is_settled, True
+            )
+
+    def _manifest(self, clusters: Clusters, delta: float) -> Manifest:
         how = {"algorithm": "kmeans", "convergenceDelta": delta}
-        start, current = current, stepped(measure, current, members, delta)
-        settled = np.count_nonzero(np.asarray(current.converged))
-        manifest = Manifest.of(measure, current, data.layout, {}, **how)
-        yield _Iteration(number, start, current, manifest)
-        log.info("Iteration %d: %d of %d clusters have converged", number, settled, len(current))
-        if all_converged(current):
-            return
+        return Manifest.of(self.measure, clusters, self.data.layout, {}, **how)
+
+
+def _unconverged(clusters: Clusters) -> Clusters:
+    return replace(clusters, converged=np.zeros(len(clusters), dtype=bool))
 
 
 def _keep(last: _Iteration, result: Output, output: str, most: int, error: BaseException) -> None:

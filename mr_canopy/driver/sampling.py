@@ -17,12 +17,15 @@ from mr_canopy.errors import DataError, TooManyCanopiesError, UsageError
 from mr_canopy.passes.sample import DrawSample
 
 MAX_K = 20_000
+MANY_CENTERS = 100
 _ROWS_PER_CENTER = 20
 _FEWEST_ROWS, _MOST_ROWS = 5_000, 100_000
 
 
-def draw(data: Input, measure: Measure, seed: int = 0, rows: int = SAMPLE_ROWS) -> Sample:
-    sample = _sampled(data, _drawing(data, measure, seed, rows))
+def draw(
+    data: Input, measure: Measure, seed: int = 0, rows: int = SAMPLE_ROWS, is_quick: bool = False
+) -> Sample:
+    sample = _sampled(data, replace(_drawing(data, measure, seed, rows), is_quick=is_quick))
     if len(sample) == 0:
         raise DataError(
             f"every point is a zero vector, which has no {measure} distance to anything"
@@ -35,10 +38,15 @@ def check_k(k: int) -> None:
         raise UsageError(f"-k must be from 1 to {MAX_K:,}, not {k}")
 
 
-def pick_centers(data: Input, measure: Measure, k: int, seed: int = 0) -> tuple[Points, float]:
+def draw_for(data: Input, measure: Measure, k: int, seed: int) -> Sample:
+    return draw(data, measure, seed, _rows_for(k), is_quick=k >= MANY_CENTERS)
+
+
+def pick_centers(
+    data: Input, measure: Measure, sample: Sample, k: int, seed: int
+) -> tuple[Points, float]:
     """Exactly `k` centres, and the mean of the points' squared lengths to them."""
-    rows = max(SAMPLE_ROWS, min(_ROWS_PER_CENTER * k, _MOST_ROWS))
-    sample = draw(data, measure, seed, rows)
+    rows = _rows_for(k)
     points, weights = _filled(sample.points), sample.counts / sample.share
 
     def strays(centers: Points, distance: float) -> Sample:
@@ -54,16 +62,21 @@ def pick_centers(data: Input, measure: Measure, k: int, seed: int = 0) -> tuple[
                 f"from each other, of which there are {apart:,}"
             )
         extra = strays(points, floor)
-        points, weights = _widened(points, weights, extra)
+        points, weights = widened(points, weights, extra)
     chosen = selection.select(measure, points, weights, k, seed)
     if not sample.is_complete and points is sample.points:
         # A cluster that is far away, or one point many times over, may have escaped the sample.
         extra = strays(chosen.centers, max(chosen.reach, floor))
-        lengths = measure.length(Search(measure, chosen.centers).nearest(extra.points)[1])
-        if lengths**2 @ extra.counts / extra.share > 0.01 * chosen.cost:
-            points, weights = _widened(points, weights, extra)
+        if matter(measure, extra, chosen.centers, chosen.cost):
+            points, weights = widened(points, weights, extra)
             chosen = selection.select(measure, points, weights, k, seed)
     return chosen.centers, float(chosen.cost / weights.sum())
+
+
+def matter(measure: Measure, strays: Sample, centers: Points, cost: float) -> bool:
+    """Whether they add enough to the cost for the centres to be picked again."""
+    lengths = measure.length(Search(measure, centers).nearest(strays.points)[1])
+    return bool(lengths**2 @ strays.counts / strays.share > 0.01 * cost)
 
 
 def refuse_if_doomed(data: Input, settings: CanopySettings) -> None:
@@ -84,6 +97,10 @@ def refuse_if_doomed(data: Input, settings: CanopySettings) -> None:
         )
 
 
+def _rows_for(k: int) -> int:
+    return max(SAMPLE_ROWS, min(_ROWS_PER_CENTER * k, _MOST_ROWS))
+
+
 def _sampled(data: Input, work: DrawSample) -> Sample:
     sample = data.run(work, cached=data.is_cached).summary
     if work.sampler().is_whole(sample):
@@ -99,7 +116,7 @@ def _drawing(data: Input, measure: Measure, seed: int, rows: int) -> DrawSample:
     return DrawSample(measure, layout.no_points(), rows, values, seed)
 
 
-def _widened(points: Points, weights: Floats, extra: Sample) -> tuple[Points, Floats]:
+def widened(points: Points, weights: Floats, extra: Sample) -> tuple[Points, Floats]:
     return stack([points, extra.points]), np.append(weights, extra.counts / extra.share)
 
 

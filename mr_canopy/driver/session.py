@@ -25,7 +25,7 @@ from mr_canopy.inputs.tally import POINTS, SKIPPED, WEIGHTED, Start, Tally
 from mr_canopy.passes.table import CountRows, Numbering, TablePass
 from mr_canopy.passes.task import Pass, Report, Summary
 from mr_canopy.results.output import Output
-from mr_canopy.storage import join
+from mr_canopy.storage import Storages, join
 
 log = logging.getLogger(__name__)
 
@@ -107,7 +107,7 @@ class Input:
         self.session, self._executor = session, executor
         self._starts: dict[Cut, dict[str, Start]] = {}
         self._tally: Tally | None = None
-        self._cache: Dataset | None = None
+        self._caches: dict[str, Dataset] = {}
 
     @property
     def points(self) -> int:
@@ -115,7 +115,7 @@ class Input:
 
     @property
     def is_cached(self) -> bool:
-        return self._cache is not None
+        return Pass.cache in self._caches
 
     def run(
         self, work: Pass[Summary], records: str | None = None, cached: bool = False
@@ -126,18 +126,23 @@ class Input:
         """
         executor, output = self._executor, self.session.output
         destination = output.destination(records) if output and records is not None else None
-        if cached and self._cache:
-            return executor.run(work, self._cache, destination)
+        if cached and work.cache in self._caches:
+            return executor.run(work, self._caches[work.cache], destination)
         layout = copy(self.layout)
         layout.keeps_cells = isinstance(work, TablePass)
         report = executor.run(work, replace(self.dataset, layout=layout), destination, cached)
         self._starts[work.cut] = report.tally.starts()
-        self._cache = report.cache or self._cache
+        if report.cache:
+            self._caches[work.cache] = report.cache
         if self._tally:
             self._tally.check_agrees_with(report.tally)
         else:
             self._tally = self._checked(report.tally)
         return report
+
+    def drop_cache(self, name: str) -> None:
+        if kept := self._caches.pop(name, None):
+            Storages().local.remove([file.path for file in kept.files])
 
     def numbering(self) -> Numbering:
         """Where splits start, as an earlier pass found, or else as a new one does."""

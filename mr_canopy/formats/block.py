@@ -24,6 +24,7 @@ from mr_canopy.core.points import (
 )
 from mr_canopy.formats import fields
 from mr_canopy.formats.fields import Columns
+from mr_canopy.formats.splits import Split
 
 FILL_MISSING = "--missing mean would fill it in"
 
@@ -38,6 +39,15 @@ class Fault(NamedTuple):
     row: int = 0  # its place among the block's rows, bad ones included
 
 
+class Origin(NamedTuple):
+    """Where some of a block's rows are from. The first two numbers count from the split's start."""
+
+    split: Split
+    record: int
+    row: int
+    rows: int
+
+
 @dataclass(eq=False)
 class Block:
     points: Points
@@ -49,8 +59,7 @@ class Block:
     records: int = 0  # how many lines or records of input this stands for
     faults: list[Fault] = field(default_factory=list)
     cells: Columns = field(default_factory=dict)  # of all the `rows`, if the layout keeps them
-    first_record: int = 0  # these two count from the start of the split
-    first_row: int = 0
+    origins: list[Origin] = field(default_factory=list)  # one, unless small files were joined
 
     def __len__(self) -> int:
         return int(self.points.shape[0])

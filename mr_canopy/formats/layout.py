@@ -53,6 +53,17 @@ class Layout:
     def decode(self, chunk: Any) -> Block:
         raise NotImplementedError
 
+    def decode_together(
+        self, splits: Sequence[Sequence[Any]]
+    ) -> tuple[Block, list[tuple[int, int]]] | None:
+        """The chunks of several splits as one block, with the records and rows of each split.
+
+        None if they must be decoded apart.
+        """
+        parts = [list(map(self.decode, chunks)) for chunks in splits]
+        sizes = [(sum(b.records for b in part), sum(b.rows for b in part)) for part in parts]
+        return (Block.joined(list(chain(*parts))), sizes) if any(parts) else None
+
     @property
     def chunk_bytes(self) -> int:
         """Enough for a thousand rows or more, so that set-up per block is lost in the work."""
@@ -141,6 +152,21 @@ class LineLayout(Layout):
         for name in block.cells.keys() & set(self.columns or ()):
             block.cells[name] = np.asarray(block.cells[name], dtype=float)
         return block
+
+    def decode_together(
+        self, splits: Sequence[Sequence[Lines]]
+    ) -> tuple[Block, list[tuple[int, int]]] | None:
+        texts, sizes = [], []
+        for chunks in splits:
+            text = b"".join(chunk.text for chunk in chunks)
+            texts.append(
+                text[self.preamble_size(text) :] if text and chunks[0].starts_file else text
+            )
+            sizes.append((text.count(b"\n"), texts[-1].count(b"\n")))
+        block = self.decode(Lines(b"".join(texts)))
+        # Unless each line was a row, there is no telling which file a row is from.
+        is_even = len(block) == sum(rows for _, rows in sizes)
+        return (block, sizes) if is_even else super().decode_together(splits)
 
     def records_in(self, text: bytes) -> Iterator[tuple[int, bytes]]:
         """Each record with the number of the line that it starts on."""

@@ -34,6 +34,8 @@ class InputFile(NamedTuple):
     @property
     def partition(self) -> dict[str, str]:
         """The values that Hive and Spark keep in the names of its folders."""
+        if "=" not in self.name:
+            return {}
         pairs = (
             map(unquote, folder.split("=", 1))
             for folder in self.name.split("/")[:-1]

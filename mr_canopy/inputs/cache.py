@@ -51,3 +51,6 @@ class _Cached(Layout):
 
     def decode(self, chunk: Block) -> Block:
         return chunk
+
+    def decode_together(self, splits: object) -> None:
+        """What a pass kept may be more than can be joined."""

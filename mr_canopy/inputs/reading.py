@@ -4,12 +4,13 @@ import os
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
+from itertools import chain, repeat
 from pathlib import Path
 from typing import IO, Any, TypeVar
 
 from mr_canopy.core.threads import in_threads
 from mr_canopy.errors import DataError, naming
-from mr_canopy.formats.block import Block
+from mr_canopy.formats.block import Block, Origin
 from mr_canopy.formats.layout import Layout, LineLayout
 from mr_canopy.formats.lines import LineReader
 from mr_canopy.formats.splits import InputFile, Split, decompressed
@@ -17,6 +18,7 @@ from mr_canopy.inputs.tally import BYTES_READ, POINTS, SKIPPED, SPLITS, WEIGHTED
 from mr_canopy.storage import Storages, is_remote
 
 Result = TypeVar("Result")
+_SMALL_BYTES, _OPENING_BYTES, _USUAL_EXPANSION = 64 << 10, 256, 20
 
 
 class Reader:
@@ -53,24 +55,58 @@ class Reader:
                 self._copies = dict(zip(remote, Storages().fetch(remote, folder), strict=True))
             yield from self.all_splits
 
+    def bundles(self) -> Iterator[list[Split]]:
+        """As `splits`, but runs of small ones come together, for `joined`."""
+        held, size = list[Split](), 0
+        for split in self.splits():
+            weight = split.size * (_USUAL_EXPANSION if split.file.codec else 1) + _OPENING_BYTES
+            if held and (weight > _SMALL_BYTES or size > self.layout.chunk_bytes):
+                yield held
+                held, size = [], 0
+            held.append(split)
+            size += self.layout.chunk_bytes + 1 if weight > _SMALL_BYTES else weight
+            if split is self.all_splits[-1]:  # while any copies of the files still last
+                yield held
+
+    def joined(self, splits: Sequence[Split]) -> Block | None:
+        """Small splits as one block. None, with nothing counted, if they must be read apart."""
+        if len(splits) == 1:
+            return None
+        try:
+            found = self.layout.decode_together([list(self._chunks(s, False)) for s in splits])
+        except DataError:  # which is raised again, with the name of its file
+            return None
+        if found is None or found[0].faults or len(found[0]) == 0:
+            return None
+        block, sizes = found
+        for split, (records, rows) in zip(splits, sizes, strict=True):
+            block.origins.append(Origin(split, 0, 0, rows))
+            self.tally.note_extent(split, records, rows)
+        self._complete(block)
+        self._account(block)
+        self.count(SPLITS, len(splits))
+        self.count(BYTES_READ, sum(split.size for split in splits))
+        return block
+
     def map(self, work: Callable[[Block], Result]) -> Iterator[Result]:
         """`work` on each block that has points, in order. Threads may run ahead of the caller."""
-        for split in self.splits():
-            yield from self.map_split(split, work)
+        for splits in self.bundles():
+            if (block := self.joined(splits)) is not None:
+                yield work(block)
+            else:
+                for split in splits:
+                    yield from self.map_split(split, work)
 
     def blocks(self) -> Iterator[Block]:
         return self.map(lambda block: block)
 
     def map_split(self, split: Split, work: Callable[[Block], Result]) -> Iterator[Result]:
         layout, records, rows = self.layout, 0, 0
-        partition = {} if layout.options.documents else split.file.partition
 
         def decode_and_work(chunk: Any) -> tuple[Block, list[Result]]:
             block = layout.decode(chunk)
-            if layout.means is not None:
-                block.fill(layout.means)
-            for key, value in partition.items():
-                block.labels.setdefault(key, [value] * len(block))
+            block.origins = [Origin(split, 0, 0, block.rows)]
+            self._complete(block)
             has_rows = block.rows if layout.keeps_cells else len(block)
             is_wanted = has_rows and (layout.options.skip_bad_records or not block.faults)
             return block, [work(block)] if is_wanted else []
@@ -79,8 +115,8 @@ class Reader:
         with naming(split.file.label):
             chunks = self._chunks(split)
             for block, results in in_threads(decode_and_work, chunks, self.threads_for(split)):
-                self._account(split, block, records)
-                block.first_record, block.first_row = records, rows
+                block.origins = [Origin(split, records, rows, block.rows)]
+                self._account(block)
                 records, rows = records + block.records, rows + block.rows
                 yield from results
         self.tally.note_extent(split, records, rows)
@@ -88,7 +124,7 @@ class Reader:
     def threads_for(self, split: Split) -> int:
         return self.threads if split.size > self.layout.chunk_bytes // 4 else 1
 
-    def _chunks(self, split: Split) -> Iterator[Any]:
+    def _chunks(self, split: Split, counts: bool = True) -> Iterator[Any]:
         if self._fed:
             assert isinstance(self.layout, LineLayout)
             lines = LineReader(self._fed.read, split.file.label)
@@ -98,11 +134,27 @@ class Reader:
         with open(path, "rb") as raw, decompressed(raw, split.file) as content:
             for chunk in self.layout.chunks(content, split):
                 done = min(max(raw.tell() - split.start, counted), split.size)
-                self.count(BYTES_READ, done - counted)
+                self.count(BYTES_READ, done - counted if counts else 0)
                 counted = done
                 yield chunk
 
-    def _account(self, split: Split, block: Block, records_before: int) -> None:
+    def _complete(self, block: Block) -> None:
+        """Fill in missing values, and add the columns that the names of folders give."""
+        if self.layout.means is not None:
+            block.fill(self.layout.means)
+        origins = () if self.layout.options.documents else block.origins
+        partitions = [origin.split.file.partition for origin in origins]
+        for key in dict.fromkeys(chain(*partitions)):
+            sizes = (origin.rows for origin in origins)
+            values = list(chain(*map(repeat, (some.get(key, "") for some in partitions), sizes)))
+            block.labels.setdefault(
+                key, values[: len(block)]
+            )  # bad records have a file to themselves
+            if self.layout.keeps_cells:
+                block.cells.setdefault(key, values)
+
+    def _account(self, block: Block) -> None:
+        split, records_before, *_ = block.origins[0]
         bad = [
             BadRecord(split, self.layout.record_word, records_before + record, cause)
             for record, cause, _ in block.faults[:10]

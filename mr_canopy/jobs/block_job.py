@@ -15,6 +15,7 @@ from mr_canopy.execution.choice import submitter_for
 from mr_canopy.execution.mrjob_hooks import Runner
 from mr_canopy.execution.plan import PlannedJob
 from mr_canopy.execution.site import Site
+from mr_canopy.formats.block import Block
 from mr_canopy.formats.layout import Layout
 from mr_canopy.formats.libsvm import Libsvm
 from mr_canopy.formats.options import ReadOptions
@@ -109,20 +110,25 @@ class BlockJob(PlannedJob, Generic[Settings]):
             super().run_mapper(step_num)
             return
         with self._mapper_task() as self.task:
-            self.map_splits()
+            for split in self.task.input.splits():
+                self.map_split(split)
 
-    def map_splits(self) -> None:
-        step, reader = self.steps()[0], self.task.input
-        write = self.pick_protocols(0, "mapper")[1]
-        for split in reader.splits():
-            self.set_status(f"reading {split.file.label!a} from byte {split.start}")
-            self.place, self.threads = split.place, reader.threads_for(split)
-            self._emit(step["mapper_init"] and step["mapper_init"](), write)
-            for block in reader.map_split(split, lambda block: block):
-                self._emit(step["mapper"](split.file.label, block), write)
-            self._emit(step["mapper_final"] and step["mapper_final"](), write)
+    def map_split(self, split: Split, blocks: Iterable[Block] | None = None) -> None:
+        """Its `blocks` are read, unless they have been already."""
+        step, reader = self._first_step[0], self.task.input
+        self.set_status(f"reading {split.file.label!a} from byte {split.start}")
+        self.place, self.threads = split.place, reader.threads_for(split)
+        self.emit(step["mapper_init"] and step["mapper_init"]())
+        for block in reader.map_split(split, lambda block: block) if blocks is None else blocks:
+            self.emit(step["mapper"](split.file.label, block))
+        self.emit(step["mapper_final"] and step["mapper_final"]())
 
-    def _emit(self, pairs: Iterable[Pair] | None, write: Callable[[Any, Any], bytes]) -> None:
+    @cached_property
+    def _first_step(self) -> tuple[Any, Callable[[Any, Any], bytes]]:
+        return self.steps()[0], self.pick_protocols(0, "mapper")[1]
+
+    def emit(self, pairs: Iterable[Pair] | None) -> None:
+        write = self._first_step[1]
         if isinstance(pairs, Records) and type(getattr(write, "__self__", None)) is RecordProtocol:
             self.stdout.writelines(pairs.texts)
         else:

@@ -47,7 +47,7 @@ class CentroidJob(BlockJob[CanopySettings]):
         canopies = self.canopy_pass.canopies(spreads=self.task.writes)
         self.task.input.count(MAPPER_CANOPIES, len(canopies))
         self.task.input.count(ZERO_VECTORS, self.canopy_pass.unmeasurable)
-        return Records(centroid_records(canopies, self.place))
+        return Records(centroid_records(canopies, [self.place] * len(canopies)))
 
     def reducer(self, key: str, canopies: Iterable[dict[str, Any]]) -> Iterable[Pair]:
         """Gives `"C-0"`, `"C-1"` and so on. Canopies overlap, so each `n` is an upper bound."""

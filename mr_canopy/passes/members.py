@@ -39,7 +39,9 @@ class Census:
         """The assigner's centres must be dense or sparse as the points are."""
         self.assigner, self.moments = assigner, Moments(assigner.centers, assigner.measure)
         self.costs, self.zero_vectors, self.rejected = np.zeros(len(assigner.ids)), 0, 0
-        self._sampler = Sampler(assigner.centers, quality.SAMPLE_ROWS, quality.SAMPLE_VALUES)
+        self._sampler = Sampler(
+            assigner.centers, quality.SAMPLE_ROWS, quality.SAMPLE_VALUES, is_quick=True
+        )
         self._samples = samples
         for members in parts:
             self.add(members)

@@ -13,10 +13,12 @@ from mr_canopy.formats.block import Block
 from mr_canopy.passes.task import Pass, Task
 
 
-def mapper_sampler(model: Points, rows: int, values: int, seed: int, share: float) -> Sampler:
+def mapper_sampler(
+    model: Points, rows: int, values: int, seed: int, share: float, is_quick: bool = False
+) -> Sampler:
     """A mapper with a small share of the input has few of the first points, so it keeps few."""
-    share = min(1, 4 * share + 0.01)
-    return Sampler(model, max(int(rows * share), 64), int(values * share), seed)
+    share = min(1, 1.5 * share + 0.01)
+    return Sampler(model, max(int(rows * share), 64), int(values * share), seed, is_quick)
 
 
 @dataclass(frozen=True)
@@ -29,11 +31,14 @@ class DrawSample(Pass[Sample]):
     beyond: tuple[Points, float] | None = None  # only points at least this far from these centres
     is_thrifty: bool = True  # mappers keep only their share, which is too few if rows repeat
 
+    is_quick: bool = False  # of the hashes
     title = "Sampling"
 
     def summarise(self, task: Task) -> Sample:
         share = task.share if self.is_thrifty else 1
-        sampler = mapper_sampler(self.model, self.rows, self.values, self.seed, share)
+        sampler = mapper_sampler(
+            self.model, self.rows, self.values, self.seed, share, self.is_quick
+        )
         search = self.beyond and Search(self.measure, self.beyond[0])
 
         def draw(block: Block) -> Sample:

@@ -26,7 +26,7 @@ class NameSeeds(Pass[Found]):
         for split in task.input.splits():
             for block, own in task.input.map_split(split, lambda b: (b, hashes(b.points))):
                 seeds = order.take(np.searchsorted(keys, own, sorter=order), mode="clip")
-                rows = block.point_rows() + block.first_row
+                rows = block.point_rows() + block.origins[0].row
                 for at in np.flatnonzero(keys[seeds] == own).tolist():
                     name = block.names[at] if block.names else None
                     found.setdefault(

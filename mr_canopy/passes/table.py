@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
+import numpy as np
+
 from mr_canopy.formats.block import Block
 from mr_canopy.formats.fields import INT, TEXT, Columns
 from mr_canopy.formats.results.assignments import FILE, ROW, TablePlan
@@ -25,6 +27,17 @@ class Numbering(NamedTuple):
 
     cut: Cut
     starts: dict[str, Start]
+
+    def start_of(self, split: Split) -> Start:
+        return self.starts.get(split.place, Start())
+
+    def places(self, block: Block) -> Columns:
+        """The file of each row, and its number there."""
+        files, rows = list[str](), []
+        for split, _, row, count in block.origins:
+            files += [split.file.label] * count
+            rows.append(np.arange(count) + self.start_of(split).row + row)
+        return {FILE: files, ROW: np.concatenate(rows)}
 
 
 @dataclass(frozen=True)
@@ -59,19 +72,28 @@ class TablePass(Pass[Summary]):
                 return files.enter_context(closing(kind(file, kinds, task.is_joined)))
 
             table = opened(ASSIGNMENTS, plan.file_type, plan.format, plan.kinds)
-            for split in reader.splits():
-                start = self.numbering.starts.get(split.place, Start())
-                for block, (results, part) in reader.map_split(split, lambda b: (b, judge(b))):
-                    first_row = start.row + block.first_row
-                    columns, misfits = plan.columns(block, split.file, first_row, results)
-                    reader.tally.note_kinds(misfits)
-                    if not reader.tally.kinds:  # or the table will be written again
-                        table.write(columns, block.rows)
-                    if block.faults:
-                        skipped = skipped or opened(SKIPPED_RECORDS, CsvFile, "csv", _SKIPPED_KINDS)
-                        word = reader.layout.record_word
-                        skipped.write(_skipped(block, split, start, word), len(block.faults))
-                    yield part
+            for block, (results, part) in reader.map(lambda block: (block, judge(block))):
+                places = self.numbering.places(block) if plan.places or block.faults else {}
+                columns, misfits = plan.columns(block, places, results)
+                reader.tally.note_kinds(misfits)
+                if not reader.tally.kinds:  # or the table will be written again
+                    table.write(columns, block.rows)
+                if block.faults:
+                    skipped = skipped or opened(SKIPPED_RECORDS, CsvFile, "csv", _SKIPPED_KINDS)
+                    skipped.write(
+                        self._skipped(block, reader.layout.record_word), len(block.faults)
+                    )
+                yield part
+
+    def _skipped(self, block: Block, word: str) -> Columns:
+        [(split, record, row, _)] = block.origins
+        start = self.numbering.start_of(split)
+        return {
+            FILE: [split.file.label] * len(block.faults),
+            ROW: [start.row + row + fault.row for fault in block.faults],
+            "place": [f"{word} {start.record + record + f.record + 1}" for f in block.faults],
+            "cause": [fault.cause for fault in block.faults],
+        }
 
 
 def join_tables(folder: Path, kind: type[TableFile], kinds: dict[str, str]) -> None:
@@ -80,16 +102,6 @@ def join_tables(folder: Path, kind: type[TableFile], kinds: dict[str, str]) -> N
         kind.join(parts, kinds)
     for part in parts[1:]:
         part.unlink()
-
-
-def _skipped(block: Block, split: Split, start: Start, word: str) -> Columns:
-    record, row = start.record + block.first_record + 1, start.row + block.first_row
-    return {
-        FILE: [split.file.label] * len(block.faults),
-        ROW: [row + fault.row for fault in block.faults],
-        "place": [f"{word} {record + fault.record}" for fault in block.faults],
-        "cause": [fault.cause for fault in block.faults],
-    }
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,8 @@ import numpy as np
 from mr_canopy.core.measures import Measure, Tanimoto
 from mr_canopy.core.points import Points, is_sparse
 from mr_canopy.core.screens.dense import Direct, Product, Thermometer
+from mr_canopy.core.screens.grid import FEWEST_CENTERS, Grid
+from mr_canopy.core.screens.projected import FEWEST_DIMENSIONS, MOST_DIMENSIONS, Projected
 from mr_canopy.core.screens.rare_terms import RareTerms
 from mr_canopy.core.screens.screen import EveryPair, Screen, Shortlist, Suited, UnsuitedError
 from mr_canopy.core.screens.sparse import Densified, LargestEntry, SparseProduct
@@ -41,7 +43,11 @@ def screens_for(measure: Measure, centers: Points) -> list[ScreenMaker]:
     screens = _dense_screens(measure, order)
     if order == 2 and dimensions <= 16 and count >= 512 and screens[-1] is Direct:
         screens.insert(-1, Tree)  # products fail only on tight clusters far apart, which suit it
-    return screens
+    if order != 2 or isinstance(measure, Tanimoto):
+        return screens
+    if FEWEST_DIMENSIONS <= dimensions <= MOST_DIMENSIONS and count >= 2 * dimensions:
+        screens[0] = Projected
+    return [Grid, *screens] if count >= FEWEST_CENTERS else screens
 
 
 def precise_screen_for(measure: Measure, centers: Points) -> ScreenMaker:

@@ -47,12 +47,17 @@ class Product(ProductScreen):
         return length * length * self._dimensions ** max(0, 1 - 2 / (self.measure.order or 2))
 
     def bounds(self, points: Floats) -> Bounds:
-        lifted = self._lift(self.measure.embed(points, self._origin))
+        left, norms = self.left_factor(self.measure.embed(points, self._origin))
+        return self.finish(points, lambda part: left[part] @ self._right, norms, self._error)
+
+    def left_factor(self, embedded: Floats) -> tuple[Keys, Floats]:
+        """The points' side of the product, and their squared norms."""
+        lifted = self._lift(embedded)
         norms = self.in_units(squared_norms(lifted))
         left = np.empty((len(lifted), len(self._right)), self.dtype)
         np.multiply(lifted, 1 / self.unit, out=left[:, :-2])
         self.write_point_norms(left, norms, self._error)
-        return self.finish(points, lambda part: left[part] @ self._right, norms, self._error)
+        return left, norms
 
     def _fit(self, centers: Floats) -> None:
         pass

@@ -25,7 +25,14 @@ from mr_canopy.core.points import (
     squares,
     starts_of,
 )
-from mr_canopy.core.screens.screen import PAIRS_AT_ONCE, Keys, Screen, Shortlist, UnsuitedError
+from mr_canopy.core.screens.screen import (
+    PAIRS_AT_ONCE,
+    Keys,
+    Screen,
+    Shortlist,
+    UnsuitedError,
+    best_of,
+)
 from mr_canopy.core.screens.sparse import Postings, lifted
 
 _ROUNDING, _UNDERFLOW = 1e-10, 1e-290
@@ -74,16 +81,12 @@ class RareTerms(Screen):
             yield Shortlist(rows[kept], centers[kept], low[kept], sure, part.stop)
 
     def guess(self, points: Sparse) -> tuple[Ints, Keys]:
-        parted, total = self._parted(points), points.shape[0]
-        best, lowest, runner_up = np.zeros(total, np.int64), np.full(total, np.inf), parted.floors
-        for part in self._parts(parted.rare):
-            products = parted.rare[part] @ self._postings.by_term
-            rows, centers, low, _ = self._bounds(parted, products, part.start)
-            np.minimum.at(lowest, rows, low)
-            wins = np.flatnonzero(low == lowest[rows])
-            best[rows[wins]] = centers[wins]
-            low[wins[centers[wins] == best[rows[wins]]]] = np.inf
-            np.minimum.at(runner_up, rows, low)
+        parted, by_term = self._parted(points), self._postings.by_term
+        pairs = (
+            self._bounds(parted, parted.rare[part] @ by_term, part.start)[:3]
+            for part in self._parts(parted.rare)
+        )
+        best, _, runner_up = best_of(pairs, parted.floors)
         return best, runner_up
 
     def _parted(self, points: Sparse) -> _Parted:

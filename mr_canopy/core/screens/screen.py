@@ -1,6 +1,6 @@
 """The interface of a search strategy, and the part shared by those that bound every pair."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -12,7 +12,7 @@ from mr_canopy.core.points import Floats, Ints, slices
 Keys = NDArray[np.floating[Any]]
 
 PAIRS_AT_ONCE = 1 << 18
-_CACHED_TILE = 1 << 18  # entries that stay in a core's cache while they are scanned
+CACHED_TILE = 1 << 18  # entries that stay in a core's cache while they are scanned
 _LARGEST_TILE = 1 << 21
 
 
@@ -80,7 +80,7 @@ class TileScreen(Screen):
         for part in self._parts(total):
             tile = bounds.low(part)
             reach = limit[part, None] if isinstance(limit, np.ndarray) else limit
-            found = np.flatnonzero(tile <= _rounded_up(reach, tile.dtype))
+            found = np.flatnonzero(tile <= rounded_up(reach, tile.dtype))
             lows.append(tile.take(found))
             places.append(found + part.start * self.count)
             listed += len(found)
@@ -113,7 +113,7 @@ class TileScreen(Screen):
             return self.distance(np.where(high - low <= 1e-9 * low, (low + high) / 2, np.nan))
 
     def _parts(self, total: int) -> Iterator[slice]:
-        rows = max(_CACHED_TILE // self.count, self.fewest_rows)
+        rows = max(CACHED_TILE // self.count, self.fewest_rows)
         return slices(total, min(rows, _LARGEST_TILE // self.count))
 
 
@@ -124,5 +124,21 @@ class EveryPair(TileScreen):
         return Bounds(lambda part: np.zeros((part.stop - part.start, self.count)))
 
 
-def _rounded_up(limit: float | Floats, dtype: np.dtype[Any]) -> Any:
+def rounded_up(limit: float | Floats, dtype: np.dtype[Any]) -> Any:
     return np.minimum(limit * (1 + 1e-6), float(np.finfo(dtype).max)).astype(dtype)
+
+
+def best_of(pairs: Iterable[tuple[Ints, Ints, Keys]], floors: Keys) -> tuple[Ints, Keys, Keys]:
+    """For each point, the centre with the lowest bound, that bound, and the lowest of the others.
+
+    `floors`, which this overwrites, bound the centres that are not among the pairs.
+    """
+    best, lowest = np.zeros(len(floors), np.int64), np.full(len(floors), np.inf)
+    for rows, centers, bounds in pairs:
+        low = bounds.astype(float)
+        np.minimum.at(lowest, rows, low)
+        wins = np.flatnonzero(low == lowest[rows])
+        best[rows[wins]] = centers[wins]
+        low[wins[centers[wins] == best[rows[wins]]]] = np.inf
+        np.minimum.at(floors, rows, low)
+    return best, lowest, floors

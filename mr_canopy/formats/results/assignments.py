@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
-import numpy as np
 import orjson
 
 from mr_canopy.core.assignment import NO_CLUSTER
@@ -101,12 +100,11 @@ class TablePlan:
         return replace(self, fields=self.fields | wide)
 
     def columns(
-        self, block: Block, file: InputFile, first_row: int, results: Columns
+        self, block: Block, places: Columns, results: Columns
     ) -> tuple[Columns, dict[str, str]]:
         """The rows of a block; and the kinds of any fields that they do not fit."""
         count, rows = block.rows, block.point_rows()
-        cells = {key: [value] * count for key, value in file.partition.items()} | block.cells
-        columns: Columns = {FILE: [file.label] * count, ROW: np.arange(count) + first_row}
+        cells, columns = block.cells, dict(places)
         misfits = {
             name: fitted(cells[name], Field())[1] for name in cells if name not in self.fields
         }

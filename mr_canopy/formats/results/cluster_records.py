@@ -55,13 +55,13 @@ def carried_manifest(lines: Iterable[bytes]) -> bytes | None:
     return None
 
 
-def centroid_records(canopies: Clusters, place: str) -> Iterator[bytes]:
-    """A mapper's canopies. They sort, as bytes, by the split's `place` and then by id."""
+def centroid_records(canopies: Clusters, places: Sequence[str]) -> Iterator[bytes]:
+    """Mappers' canopies. They sort, as bytes, by the place of each one's split and then by id."""
+    rest = iter(places)
     for part in _parts(canopies):
-        ids = [b"%0*d" % (_ID_DIGITS, id_) for id_ in part.ids.tolist()]
-        yield interleaved(
-            len(part), [b'"centroid"\t{"order":"%b-' % place.encode(), ids, b'"', *_fields(part)]
-        )
+        pairs = zip(part.ids.tolist(), rest, strict=False)
+        orders = [b"%b-%0*d" % (place.encode(), _ID_DIGITS, id_) for id_, place in pairs]
+        yield interleaved(len(part), [b'"centroid"\t{"order":"', orders, b'"', *_fields(part)])
 
 
 def read_clusters(lines: Iterable[bytes]) -> Iterator[Clusters]:
