@@ -10,7 +10,7 @@ import signal
 import sys
 from collections.abc import Callable
 from contextlib import suppress
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from mr_canopy.errors import CanopyError, UsageError
 
@@ -78,14 +78,24 @@ def tune() -> None:
 def keep_freed_memory() -> None:
     """Each block needs the same few megabytes again. glibc would hand them back to the system
     every time, and faulting them in anew would take a quarter of the run."""
-    import ctypes
-    import platform
-
-    if sys.platform == "linux" and platform.libc_ver()[0] == "glibc":
-        libc = ctypes.CDLL(None)
+    if libc := _glibc():
         libc.mallopt(_M_MMAP_THRESHOLD, 32 << 20)
         libc.mallopt(_M_TRIM_THRESHOLD, 256 << 20)
         libc.mallopt(_M_ARENA_MAX, 1)
+
+
+def release_freed_memory() -> None:
+    """Or a fork would count all that its parent once used as its own."""
+    if libc := _glibc():
+        libc.malloc_trim(0)
+
+
+def _glibc() -> Any:
+    import ctypes
+    import platform
+
+    is_glibc = sys.platform == "linux" and platform.libc_ver()[0] == "glibc"
+    return ctypes.CDLL(None) if is_glibc else None
 
 
 def _ending(error: BaseException) -> tuple[str, int] | None:

@@ -5,9 +5,10 @@ from dataclasses import dataclass, fields, replace
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from mr_canopy.core.moments import Moments
-from mr_canopy.core.points import Ints, Mask, Points, like, stack
+from mr_canopy.core.points import Ints, Mask, Points, is_sparse, like, stack
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +33,9 @@ class Clusters:
     @classmethod
     def at(cls, centers: Points) -> "Clusters":
         """Clusters with these centres and no members yet."""
-        return replace(cls.of(Moments(centers), centers.shape[0]), centers=centers)
+        count = centers.shape[0]
+        radii = sparse.csr_array(centers.shape) if is_sparse(centers) else np.zeros(centers.shape)
+        return cls(np.arange(count), np.zeros(count, np.int64), centers, radii)
 
     def __len__(self) -> int:
         return len(self.ids)

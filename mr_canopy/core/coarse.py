@@ -6,28 +6,37 @@ a guest in those that are nearly as near. A point meets only the centres of its 
 
 import numpy as np
 
-from mr_canopy.core import lattice, many_centers
+from mr_canopy.core import lattice
 from mr_canopy.core.lattice import Snapped
 from mr_canopy.core.points import Ints
 
 _GUESTS = 2.5  # in a canopy, for each centre that an average one has of its own
 _FEWEST_GUESTS = 48
-_SETTLING_STEPS = 4
+_POINTS_PER_CANOPY, _STEPS = 100, 6
 
 
 def canopies_of(points: Snapped, count: int) -> Snapped:
-    """The centres of about that many."""
-    groups = many_centers.grouped(points, np.ones(len(points)), count, np.random.default_rng(0))
-    for _ in range(_SETTLING_STEPS):
-        sizes = np.bincount(groups)
-        means = lattice.sums_by(groups, len(sizes), points)[sizes > 0] / sizes[sizes > 0, None]
+    """The centres of up to that many, which have about equal shares of the points."""
+    some = points[np.random.default_rng(0).permutation(len(points))[: _POINTS_PER_CANOPY * count]]
+    canopies = some[:count]
+    for _ in range(_STEPS):
+        sizes = np.bincount(groups := lattice.nearest(some, canopies)[0])
+        means = lattice.sums_by(groups, len(sizes), some)[sizes > 0] / sizes[sizes > 0, None]
         canopies = np.rint(means).astype(points.dtype)
-        groups = lattice.nearest(points, canopies)[0]
     return canopies
 
 
 def centers_by_canopy(canopies: Snapped, centers: Snapped) -> list[Ints]:
-    margins = lattice.squared_distances(canopies, centers)
+    margins = np.ceil(np.vecdot(canopies, canopies) / 2)[:, None] - canopies @ centers.T
     margins -= margins.min(axis=0)
     guests = max(int(_GUESTS * len(centers) / len(canopies)), _FEWEST_GUESTS)
-    return [np.sort(np.argsort(row, kind="stable")[: (row == 0).sum() + guests]) for row in margins]
+    lasts = np.minimum((margins == 0).sum(axis=1) + guests, len(centers)) - 1
+    return [
+        np.flatnonzero(row <= np.partition(row, last)[last])
+        for row, last in zip(margins, lasts, strict=True)
+    ]
+
+
+def rows_by_canopy(canopies: Snapped, points: Snapped) -> list[Ints]:
+    homes = lattice.nearest(points, canopies)[0]
+    return [np.flatnonzero(homes == canopy) for canopy in range(len(canopies))]

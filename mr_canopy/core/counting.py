@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from mr_canopy.core.kmeans import means_by
 from mr_canopy.core.measures import Cosine, Measure, Tanimoto
-from mr_canopy.core.moments import Moments
 from mr_canopy.core.points import Floats, Ints, Points, is_sparse, squared_norms, take, to_dense
 from mr_canopy.core.projection import principal_components
 from mr_canopy.core.sampling import SAMPLE_ROWS, Sample
@@ -39,7 +39,9 @@ def counts_of(measure: Measure, sample: Sample, seed: int = 0) -> list[Count]:
     rows = _with_repeats(sample, random)
     space = _space(measure, sample.points, rows, random)
     kept = in_company(space, random)
-    space, points = space[kept], take(sample.points, rows[kept])
+    space = space[kept]
+    is_all = np.array_equal(rows[kept], np.arange(len(sample)))
+    points = sample.points if is_all else take(sample.points, rows[kept])
     levels = list(plain_groupings(space, random))
     for _ in range(int(np.clip(SAMPLE_ROWS // 2 // len(rows), 1, _MOST_ATTEMPTS))):
         levels += groupings(space, random)
@@ -105,7 +107,6 @@ def unrounded(points: Floats, random: np.random.Generator) -> Floats:
 
 def _centers(measure: Measure, points: Points, labels: Ints) -> Points:
     """The groups' means, once they have settled among the points themselves."""
-    moments = Moments(points, measure)
-    moments.add(points, np.arange(len(labels)), labels)
-    means = measure.measurable_rows(moments.means(int(labels.max()) + 1))
-    return settled(measure, points, np.ones(len(labels)), means, _SETTLING_STEPS).centers
+    weights = np.ones(len(labels))
+    means = measure.measurable_rows(means_by(measure, points, labels, weights, labels.max() + 1))
+    return settled(measure, points, weights, means, _SETTLING_STEPS).centers

@@ -3,10 +3,23 @@
 from dataclasses import replace
 
 import numpy as np
+from scipy import sparse
 
 from mr_canopy.core.clusters import Clusters
 from mr_canopy.core.measures import Measure
-from mr_canopy.core.points import Mask, Points, stack, take
+from mr_canopy.core.moments import Moments
+from mr_canopy.core.points import (
+    Floats,
+    Ints,
+    Mask,
+    Points,
+    distinct,
+    from_rows,
+    is_sparse,
+    stack,
+    take,
+    totals_by,
+)
 from mr_canopy.core.thresholds import rounded, smallest_threshold
 
 _SETTLED_SHARE = 0.01
@@ -27,6 +40,20 @@ def stepped(measure: Measure, old: Clusters, members: Clusters, delta: float) ->
     converged = ~moves
     converged[rows] = measure.between(take(old.centers, rows), take(centers, rows)) <= delta
     return replace(members, ids=old.ids, centers=centers, converged=converged)
+
+
+def means_by(measure: Measure, points: Points, groups: Ints, weights: Floats, count: int) -> Points:
+    """For picking centres, where sparse points are not worth the time and room of `Moments`."""
+    if not is_sparse(points):
+        moments = Moments(points, measure)
+        moments.add(points, np.arange(len(groups)), groups, weights)
+        return moments.means(count)
+    used, columns = distinct(points.indices)
+    entries = weights / totals_by(groups, weights)[groups], (groups, np.arange(len(groups)))
+    shares = sparse.csr_array(entries, shape=(count, len(groups)))
+    means = shares @ from_rows(points.data, columns, points.indptr, max(len(used), 1))
+    means.sort_indices()
+    return from_rows(means.data, used[means.indices], means.indptr, points.shape[1])
 
 
 def either(choice: Mask, if_true: Points, if_false: Points) -> Points:

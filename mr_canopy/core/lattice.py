@@ -90,11 +90,6 @@ def nearest(points: Snapped, centers: Snapped) -> tuple[Ints, Floats]:
     return best, np.maximum(squared_norms(points) - 2 * scores, 0)
 
 
-def squared_distances(points: Snapped, centers: Snapped) -> Floats:
-    products = (points @ centers.T).astype(float)
-    return squared_norms(points)[:, None] - 2 * products + squared_norms(centers)
-
-
 def exact_sum(costs: Floats) -> int:
     high, low = np.divmod(costs.astype(np.int64), 1 << 30)
     return (int(high.sum()) << 30) + int(low.sum())

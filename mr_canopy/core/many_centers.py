@@ -2,19 +2,23 @@
 
 Candidates are drawn in rounds, each with odds that grow with its squared distance from the earlier
 ones, as in k-means|| (Bahmani et al., 2012). Then the pairs that cost least to join are joined, as
-in Ward's method, until k are left.
+in Ward's method, until k are left. Both look only within coarse canopies.
 """
+
+import math
 
 import numpy as np
 
+from mr_canopy.core import coarse
 from mr_canopy.core.lattice import Lattice, Snapped, nearest, sums_by
 from mr_canopy.core.measures import Measure
-from mr_canopy.core.points import Floats, Ints, slices, squared_norms, totals_by
+from mr_canopy.core.points import Floats, Ints, distinct, slices, squared_norms, to_dense, totals_by
 from mr_canopy.core.screens.screen import CACHED_TILE
 from mr_canopy.core.threads import in_threads
 
 _CANDIDATES = 2  # for each centre
 _GROWTH = 0.3  # of the candidates, in one round
+_FEW = 100  # new candidates, which are not worth threads
 
 
 def select(
@@ -24,58 +28,67 @@ def select(
     for is_fine in (False, True):
         lattice = Lattice.around(measure, points, is_fine)
         snapped = lattice.snapped(points).astype(lattice.floats)
-        groups = grouped(snapped, weights, k, np.random.default_rng(seed % 2**64), threads)
+        groups = _grouped(snapped, weights, k, seed, threads)
         if groups.max() + 1 < k:
             continue
-        sizes, sums = totals_by(groups, weights), sums_by(groups, k, snapped, weights)
-        cost = (
-            float(squared_norms(snapped) @ weights - squared_norms(sums) @ (1 / sizes))
-            / weights.sum()
-        )
+        sums = sums_by(groups, k, measure.summands(points), weights)
+        centers = to_dense(measure.centers(sums / totals_by(groups, weights)[:, None]))
+        targets, parts = lattice.snapped(centers), slices(len(groups), 1024)
+        costs = [squared_norms(snapped[part] - targets[groups[part]]) for part in parts]
+        cost = float(np.average(np.concatenate(costs), weights=weights))
         if lattice.resolves(cost, snapped.shape[1]):
-            means = sums_by(groups, k, measure.summands(points), weights) / sizes[:, None]
-            return lattice, np.asarray(measure.centers(means)), cost / lattice.scale**2
+            return lattice, centers, cost / lattice.scale**2
     return None
 
 
-def grouped(
-    points: Snapped, weights: Floats, k: int, random: np.random.Generator, threads: int = 1
-) -> Ints:
+def _grouped(points: Snapped, weights: Floats, k: int, seed: int, threads: int) -> Ints:
     """The group of each point, from 0. There are fewer than `k` only if so few points differ."""
-    groups = np.unique(
-        _by_candidate(points, weights, _CANDIDATES * k, random, threads), return_inverse=True
-    )[1]
+    canopies = coarse.canopies_of(points, round(math.sqrt(k) / 2))
+    candidates = _by_candidate(points, weights, _CANDIDATES * k, canopies, seed, threads)
+    groups = distinct(candidates)[1]
     sizes = totals_by(groups, weights)
-    sums = sums_by(groups, len(sizes), points, weights)
-    return _joined(sums, sizes, k, points.dtype, threads)[groups]
+    sums = sums_by(groups, len(sizes), points, weights.astype(points.dtype))
+    return _joined(sums, sizes, k, canopies, threads)[groups]
 
 
 def _by_candidate(
-    points: Snapped, weights: Floats, count: int, random: np.random.Generator, threads: int
+    points: Snapped, weights: Floats, count: int, canopies: Snapped, seed: int, threads: int
 ) -> Ints:
     groups, costs, drawn = np.zeros(len(points), np.int64), np.full(len(points), 1e30), 0
+    random, homes = np.random.default_rng(seed % 2**64), coarse.rows_by_canopy(canopies, points)
+    by_canopy = [points[rows] for rows in homes]
     while drawn < count and (open_rows := np.flatnonzero(costs > 1)).size:
         clocks = random.exponential(size=len(open_rows)) / (costs * weights)[open_rows]
         size = min(int(_GROWTH * drawn) + 1, count - drawn, len(open_rows))
         new = points[open_rows[np.argpartition(clocks, size - 1)[:size]]]
-        parts = list(slices(len(points), -(-len(points) // threads)))
-        found = in_threads(lambda part, new=new: nearest(points[part], new), parts, threads)  # type: ignore[misc]
-        best, distances = map(np.concatenate, zip(*found, strict=True))
-        is_nearer = distances < costs
-        groups[is_nearer], costs[is_nearer] = drawn + best[is_nearer], distances[is_nearer]
+        lists = coarse.centers_by_canopy(canopies, new)
+        pairs = zip(by_canopy, map(new.__getitem__, lists), strict=True)
+        found = in_threads(lambda pair: nearest(*pair), pairs, threads if size > _FEW else 1)
+        for rows, listed, (best, distances) in zip(homes, lists, found, strict=True):
+            is_nearer = distances < costs[rows]
+            groups[rows[is_nearer]] = drawn + listed[best[is_nearer]]
+            costs[rows[is_nearer]] = distances[is_nearer]
         drawn += size
     return groups
 
 
-def _joined(sums: Floats, sizes: Floats, k: int, dtype: np.dtype, threads: int) -> Ints:
+def _joined(sums: Floats, sizes: Floats, k: int, canopies: Snapped, threads: int) -> Ints:
     """For each candidate, the number of the group that it ends up in. Overwrites the arguments."""
-    count = len(sizes)
+    count, means = len(sizes), np.empty(sums.shape, canopies.dtype)
     owners, partners, costs = np.arange(count), np.zeros(count, np.int64), np.zeros(count)
     alive = stale = np.arange(count)
     while len(alive) > k:
-        means = np.rint(sums[alive] / sizes[alive, None]).astype(dtype)
-        best, costs[stale] = _cheapest(means, sizes[alive], np.searchsorted(alive, stale), threads)
-        partners[stale] = alive[best]
+        for rows in (stale[part] for part in slices(len(stale), 1024)):
+            means[rows] = np.rint(sums[rows] / sizes[rows, None])
+        jobs = [(stale, alive)]
+        if len(stale) > 4 * len(canopies):
+            homes = coarse.rows_by_canopy(canopies, means[stale])
+            lists = coarse.centers_by_canopy(canopies, means[alive])
+            jobs = [(stale[own], alive[listed]) for own, listed in zip(homes, lists, strict=True)]
+        found = in_threads(lambda job: _cheapest(means, sizes, *job), jobs, threads)
+        for (rows, _), (best, cost) in zip(jobs, found, strict=True):
+            partners[rows], costs[rows] = best, cost
+
         # A pair that is dearer than the last that must be joined waits for cheaper ones to appear.
         excess, is_changed = len(alive) - k, np.zeros(count, dtype=bool)
         for one in alive[np.argsort(costs[alive], kind="stable")[:excess]].tolist():
@@ -89,20 +102,20 @@ def _joined(sums: Floats, sizes: Floats, k: int, dtype: np.dtype, threads: int) 
     return np.searchsorted(alive, owners)
 
 
-def _cheapest(means: Snapped, sizes: Floats, rows: Ints, threads: int) -> tuple[Ints, Floats]:
+def _cheapest(means: Snapped, sizes: Floats, rows: Ints, others: Ints) -> tuple[Ints, Floats]:
     """For each of these groups, the other whose joining it would add least cost; and that cost."""
-    halves, inverses = np.ceil(squared_norms(means) / 2), (1 / sizes).astype(means.dtype)
-
-    def cheapest(part: slice) -> tuple[Ints, Floats]:
+    right, inverses = means[others], (1 / sizes).astype(means.dtype)
+    halves, best, costs = (
+        np.ceil(squared_norms(right) / 2),
+        np.empty_like(rows),
+        np.empty(len(rows)),
+    )
+    for part in slices(len(rows), max(CACHED_TILE // len(others), min(means.shape[1], 128))):
         own = rows[part]
-        tile, each = means[own] @ means.T, np.arange(len(own))
-        np.subtract(halves, tile, out=tile)
-        tile += halves[own, None]
-        tile /= inverses[own, None] + inverses
-        tile[each, own] = np.inf
-        best = tile.argmin(axis=1)
-        return best, tile[each, best]
-
-    parts = slices(len(rows), max(CACHED_TILE // len(means), min(means.shape[1], 128)))
-    best, costs = zip(*in_threads(cheapest, parts, threads), strict=True)
-    return np.concatenate(best), np.concatenate(costs)
+        tile = np.subtract(halves, (left := means[own]) @ right.T)
+        tile += np.ceil(squared_norms(left) / 2)[:, None]
+        tile /= inverses[own, None] + inverses[others]
+        places = np.searchsorted(others, own).clip(max=len(others) - 1)
+        tile[np.flatnonzero(others[places] == own), places[others[places] == own]] = np.inf
+        best[part], costs[part] = others[tile.argmin(axis=1)], tile.min(axis=1)
+    return best, costs

@@ -5,7 +5,7 @@ costs no digits, duplicates have a deviation of exactly 0, and integer data adds
 """
 
 from collections.abc import Callable, Iterable, Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -30,7 +30,7 @@ from mr_canopy.core.points import (
 
 _PLAIN = Euclidean()
 _VALUES_AT_ONCE = 1 << 20
-_CELLS_AT_ONCE = 1 << 20
+_CELLS_AT_ONCE = 1 << 19
 _CACHED_VALUES = 1 << 14
 
 
@@ -45,6 +45,9 @@ class Sums(NamedTuple):
 
     def at(self, places: Ints) -> "Sums":
         return Sums._make(column.take(places, axis=0) for column in self)
+
+    def part(self, places: slice) -> "Sums":
+        return Sums._make(column[places] for column in self)
 
     def about(self, origin: Floats) -> tuple[Floats, Floats]:
         """The first and second sums, had they been taken about another origin."""
@@ -129,7 +132,7 @@ class Moments:
             self._unpooled += len(batch.sums.keys) + (
                 len(batch.entries.keys) if batch.entries else 0
             )
-            if self._unpooled > len(self._sums.keys) + _CELLS_AT_ONCE:
+            if self._unpooled > len(self._sums.keys) // 4 + _CELLS_AT_ONCE:
                 self._pool_cells()
             return
         own, keys = self._sums, batch.groups
@@ -150,31 +153,32 @@ class Moments:
 
     def means(self, groups: int) -> Points:
         """The mean of each of the first `groups` groups; zero for an empty one."""
-        weights = self._weights(groups)
-        return self._measure.centers(self._as_points(self._sums.mean(weights), groups))
+        return self._measure.centers(self._as_points(Sums.mean, groups))
 
     def deviations(self, groups: int) -> Points:
-        weights = self._weights(groups)
-        return self._measure.radii(self._as_points(self._sums.deviation(weights), groups))
+        return self._measure.radii(self._as_points(Sums.deviation, groups))
 
     @property
     def nbytes(self) -> int:
         return sum(column.nbytes for column in self._sums)
 
-    def _weights(self, groups: int) -> Floats:
+    def _as_points(self, statistic: Callable[[Sums, Floats], Floats], groups: int) -> Points:
         self._reserve(groups)
         self._pool_cells()
-        if self._sparse:
-            return self._counts[self._sums.keys // self._width, None]
-        return self._sums.weight
-
-    def _as_points(self, values: Floats, groups: int) -> Points:
+        sums, width = self._sums, self._width
+        starts = np.searchsorted(sums.keys, np.arange(groups + 1) * (width if self._sparse else 1))
+        values = np.empty((starts[-1], sums.first.shape[1]))
+        columns = np.empty(len(values) if self._sparse else 0, np.int32)
+        for part in slices(len(values), 4 * _CACHED_VALUES // max(values.shape[1], 1)):
+            some = sums.part(part)
+            if self._sparse:
+                owners, columns[part] = np.divmod(some.keys, width)
+            values[part] = statistic(
+                some, self._counts[owners, None] if self._sparse else some.weight
+            )
         if not self._sparse:
-            return values[:groups]
-        cells = self._sums.keys
-        starts = np.searchsorted(cells, np.arange(groups + 1) * self._width)
-        kept = slice(starts[-1])
-        points = from_rows(values[kept, 0], cells[kept] % self._width, starts, self._width)
+            return values
+        points = from_rows(values[:, 0], columns, starts, width)
         points.eliminate_zeros()
         return points
 
@@ -195,7 +199,8 @@ class Moments:
         if self._entries:
             self._waiting.append(_summed_entries(self._entries))
         while self._waiting:
-            self._sums = _pooled(self._sums, self._waiting.pop(0))
+            own, self._sums = list(self._sums), _no_sums(0, 1)
+            self._sums = _pooled(own, self._waiting.pop(0))
 
 
 def batches(points: Points, rows: Ints, groups: Ints, weights: Floats | None = None) -> list[Batch]:
@@ -208,7 +213,7 @@ def batches(points: Points, rows: Ints, groups: Ints, weights: Floats | None = N
 
 def _batches(points: Points, rows: Ints, groups: Ints, weights: Floats | None) -> Iterator[Batch]:
     if is_sparse(points):
-        parts = slices_by_size(np.diff(points.indptr)[rows], _VALUES_AT_ONCE)
+        parts = slices_by_size(np.diff(points.indptr)[rows], _VALUES_AT_ONCE // 4)
     else:
         if len(rows) and len(rows) > 8 * (rows[-1] - rows[0] + 1):
             shared, left = _overlapping_batch(to_dense(points), rows, groups, weights)
@@ -285,26 +290,29 @@ def _summed_entries(parts: list[Entries]) -> Sums:
     return Sums(keys, *(column[:, None] for column in columns))
 
 
-def _pooled(own: Sums, other: Sums) -> Sums:
-    """The sums of both, by ascending key. May overwrite `own`."""
-    if len(own.keys) == 0 or len(other.keys) == 0:
-        return own if len(own.keys) else other
-    places = np.searchsorted(own.keys, other.keys)
-    is_new = own.keys.take(places, mode="clip") != other.keys
-    shared, new = np.flatnonzero(~is_new), np.flatnonzero(is_new)
-    _add_to(own, places[shared], other.at(shared))
-    is_added = np.zeros(len(own.keys) + len(new), dtype=bool)
-    is_added[places[new] + np.arange(len(new))] = True
-    order = np.empty(len(is_added), dtype=np.int64)
-    order[~is_added], order[is_added] = np.arange(len(own.keys)), new + len(own.keys)
-    return Sums(
-        *(np.concatenate(pair).take(order, axis=0) for pair in zip(own, other, strict=True))
-    )
+def _pooled(columns: list[Any], other: Sums) -> Sums:
+    """The sums of both, by ascending key. The first is used up a column at a time."""
+    keys = columns[0]
+    if len(keys) == 0 or len(other.keys) == 0:
+        return Sums(*columns) if len(keys) else other
+    places = np.searchsorted(keys, other.keys)
+    is_new = keys.take(places, mode="clip") != other.keys
+    for part in slices(len(places), _CELLS_AT_ONCE // 4):
+        shared = np.flatnonzero(~is_new[part]) + part.start
+        _add_to(Sums(*columns), places[shared], other.at(shared))
+    is_added = np.zeros(len(keys) + is_new.sum(), dtype=bool)
+    is_added[places[is_new] + np.arange(is_new.sum())] = True
+    del keys, places
+    for at, added in enumerate(other):
+        column = np.empty(len(is_added), added.dtype)
+        column[~is_added], column[is_added] = columns[at].ravel(), added.ravel()[is_new]
+        columns[at] = column if added.ndim == 1 else column[:, None]
+    return Sums(*columns)
 
 
 def _add_to(own: Sums, places: Ints, other: Sums) -> None:
     for part in slices(len(places), _CACHED_VALUES // own.first.shape[1]):
-        some, rows = Sums._make(column[part] for column in other), places[part]
+        some, rows = other.part(part), places[part]
         first, second = some.about(own.origin.take(rows, axis=0))
         for total, addend in ((own.weight, some.weight), (own.first, first), (own.second, second)):
             total[rows] = total.take(rows, axis=0) + addend

@@ -118,13 +118,18 @@ def take(points: Kind, rows: Ints) -> Kind:
 
 
 def gathered(blocks: Sequence[Points], rows: Ints) -> Points:
-    """These rows of the blocks' `stack`, which is not made if they are dense."""
-    if any(map(is_sparse, blocks)):
-        return take(stack(blocks), rows)
+    """These rows of the blocks' `stack`, which is never made whole."""
     starts, order = starts_of([block.shape[0] for block in blocks]), np.argsort(rows)
+    pieces = zip(
+        blocks, starts, np.split(order, np.searchsorted(rows[order], starts[1:-1])), strict=False
+    )
+    if any(map(is_sparse, blocks)):
+        return take(
+            stack([take(block, rows[own] - start) for block, start, own in pieces]),
+            np.argsort(order),
+        )
     found = np.empty_like(to_dense(blocks[-1]), shape=(len(rows), blocks[0].shape[1]), order="C")
-    cuts = np.searchsorted(rows[order], starts)
-    for block, start, own in zip(blocks, starts, np.split(order, cuts[1:-1]), strict=False):
+    for block, start, own in pieces:
         for part in slices(len(own), (1 << 16) // max(found.shape[1], 1)):
             found[own[part]] = block[rows[own[part]] - start]
     return found
@@ -132,7 +137,9 @@ def gathered(blocks: Sequence[Points], rows: Ints) -> Points:
 
 def row_sizes(points: Points) -> Ints:
     """How many values each row stores."""
-    return np.diff(points.indptr) if is_sparse(points) else np.full(points.shape[0], points.shape[1])
+    return (
+        np.diff(points.indptr) if is_sparse(points) else np.full(points.shape[0], points.shape[1])
+    )
 
 
 def slices(total: int, size: int) -> Iterator[slice]:

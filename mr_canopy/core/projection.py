@@ -27,9 +27,14 @@ def principal_components(block: Points, wanted: int) -> tuple[Floats, Floats]:
         points = block - to_dense(block).mean(axis=0)
     count, mean = points.shape[0], np.asarray(points.mean(axis=0)).ravel()
     axes = np.random.default_rng(0).normal(size=(points.shape[1], wanted + _SPARE_PROBES))
-    for _ in range(_ROUNDS):
-        axes = np.linalg.qr(points.T @ (points @ axes - mean @ axes))[0]
-    left, spread, _ = np.linalg.svd(points @ axes - mean @ axes, full_matrices=False)
+    for _ in range(_ROUNDS):  # it is the scores that are kept apart, as there may be far more terms
+        scores = np.linalg.qr(points @ axes - mean @ axes)[0]
+        del axes
+        axes = points.T @ (scores - scores.mean(axis=0))
+    sizes, turn = np.linalg.eigh(axes.T @ axes)
+    is_real = sizes > 1e-14 * sizes.max()
+    scores = (points @ axes - mean @ axes) @ (turn[:, is_real] / np.sqrt(sizes[is_real]))
+    left, spread, _ = np.linalg.svd(scores, full_matrices=False)
     missing = max(wanted - len(spread), 0)
     flat, spread = (
         np.pad((left * spread)[:, :wanted], ((0, 0), (0, missing))),

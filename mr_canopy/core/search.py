@@ -5,8 +5,9 @@ it leaves too many, the next screen takes over for good.
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property
+from itertools import chain, islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,6 +23,7 @@ from mr_canopy.core.points import (
     from_rows,
     is_sparse,
     like,
+    row_sizes,
     row_sums,
     slices,
     slices_by_size,
@@ -32,12 +34,14 @@ from mr_canopy.core.points import (
     with_values,
 )
 from mr_canopy.core.screens import Screen, Shortlist, UnsuitedError, precise_screen_for, screens_for
+from mr_canopy.core.threads import in_threads
 
 _MARGIN = 1e-9  # covers the relative error of `between`, and of turning a distance into a key
 _DENSE_VALUES_AT_ONCE = 1 << 15
 _SPARSE_VALUES_AT_ONCE = 1 << 19
 _ESTIMATES_AT_ONCE = 1 << 18
-_LARGEST_TABLE = 1 << 23
+_LARGEST_PIECE = 1 << 20  # in values; sparse ones take four times the room
+_LARGEST_TABLE = 6 << 20
 _WORTH_A_SCREEN = 1 << 22  # fewer values are measured before scipy.spatial would have loaded
 
 
@@ -65,8 +69,8 @@ class Search:
 
     def within(self, points: Points, radius: float, inner: float | None = None) -> Iterator[Pairs]:
         """The pairs at a distance below `radius`, in batches that never divide a point's pairs."""
-        if points.shape[0]:
-            yield from self._within(like(points, self.centers), 0, radius, inner or radius)
+        for start, part in _pieces(like(points, self.centers)):
+            yield from self._within(part, start, radius, inner or radius)
 
     def covers(self, points: Points, radius: float) -> Mask:
         """Which points have a centre at a distance below `radius`."""
@@ -75,17 +79,13 @@ class Search:
             covered[pairs.rows] = True
         return covered
 
-    def nearest(self, points: Points) -> tuple[Ints, Floats]:
+    def nearest(self, points: Points, threads: int = 1) -> tuple[Ints, Floats]:
         """Each point's nearest centre (the first, on a tie) and the distance to it."""
-        points = like(points, self.centers)
-        if points.shape[0] == 0:
-            return np.empty(0, dtype=np.int64), np.empty(0)
-        while True:
-            rung = self._rung
-            try:
-                return self._nearest(points, rung)
-            except UnsuitedError:
-                self._rung = max(self._rung, rung + 1)
+        pieces = (part for _, part in _pieces(like(points, self.centers)))
+        first = map(self._nearest_by_any_screen, islice(pieces, 1))  # which builds the screens
+        found = chain(first, in_threads(self._nearest_by_any_screen, pieces, threads))
+        best, distances = zip((np.empty(0, dtype=np.int64), np.empty(0)), *found, strict=True)
+        return np.concatenate(best), np.concatenate(distances)
 
     def distances(self, points: Points) -> Floats:
         """The distance from every point to every centre, right to nine digits."""
@@ -133,6 +133,14 @@ class Search:
             self._rung = max(self._rung, rung + 1)
             yield from self._within(points[done:], offset + done, radius, inner)
 
+    def _nearest_by_any_screen(self, points: Points) -> tuple[Ints, Floats]:
+        while True:
+            rung = self._rung
+            try:
+                return self._nearest(points, rung)
+            except UnsuitedError:
+                self._rung = max(self._rung, rung + 1)
+
     def _nearest(self, points: Points, rung: int) -> tuple[Ints, Floats]:
         screen = self._screen(rung)
         best, runner_up = screen.guess(points)
@@ -173,22 +181,33 @@ class Search:
 
         The mean of many documents has far more terms than any one, and this spares visiting them.
         """
-        shared = np.zeros(0)
-        if points.nnz:
-            shared = self._center_table[best[entry_rows(points)], points.indices]
+        width = points.shape[1]
+        shared = self._center_values(
+            np.repeat(best * width, np.diff(points.indptr)) + points.indices
+        )
         rest = self._center_powers[best] - row_sums(with_values(points, abs(shared) ** order))
-        ends, width = points.indptr[1:], points.shape[1]
-        values = np.insert(shared, ends, np.maximum(rest, 0) ** (1 / order))
-        indices = np.insert(points.indices, ends, width)
         starts = points.indptr + np.arange(len(points.indptr))
+        values, indices = np.empty(starts[-1]), np.full(starts[-1], width, points.indices.dtype)
+        is_shared = np.ones(starts[-1], dtype=bool)
+        is_shared[starts[1:] - 1] = False
+        values[is_shared], indices[is_shared] = shared, points.indices
+        values[starts[1:] - 1] = np.maximum(rest, 0) ** (1 / order)
         widened = from_rows(points.data, points.indices, points.indptr, width + 1)
         return widened, from_rows(values, indices, starts, width + 1)
 
     @cached_property
-    def _center_table(self) -> Points:
-        """For looking up single values, which is ten times quicker in a dense table."""
-        fits = self.count * self.centers.shape[1] <= _LARGEST_TABLE
-        return to_dense(self.centers) if fits else self.centers
+    def _center_values(self) -> Callable[[Ints], Floats]:
+        """Looks values up by centre * width + dimension, in a dense table if one fits."""
+        centers = to_sparse(self.centers)
+        if self.count * centers.shape[1] <= _LARGEST_TABLE:
+            return to_dense(centers).take
+        cells = entry_rows(centers) * centers.shape[1] + centers.indices
+
+        def values(wanted: Ints) -> Floats:
+            places = np.searchsorted(cells, wanted).clip(max=len(cells) - 1)
+            return np.where(cells[places] == wanted, centers.data[places], 0)
+
+        return values
 
     @cached_property
     def _center_powers(self) -> Floats:
@@ -218,3 +237,14 @@ class Search:
             return np.zeros(len(found.rows), dtype=bool)
         below = max(radius * (1 - _MARGIN) - self.measure.noise, 0)
         return found.high < np.float64(screen.key(below))
+
+
+def _pieces(points: Points) -> Iterator[tuple[int, Points]]:
+    """A screen makes several copies of its points, so it gets only so many. Each has its start."""
+    room = _LARGEST_PIECE // 4 if is_sparse(points) else _LARGEST_PIECE
+    if points.size > 1.5 * room:
+        yield from (
+            (int(part.start), points[part]) for part in slices_by_size(row_sizes(points), room)
+        )
+    elif points.shape[0]:
+        yield 0, points

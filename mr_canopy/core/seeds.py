@@ -14,6 +14,7 @@ from mr_canopy.core.points import Ints, Mask, Points, stack, take, values_per_ro
 from mr_canopy.core.search import Pairs, Search
 from mr_canopy.core.thresholds import Thresholds
 
+_HEAD_VALUES = 1 << 20
 _FEW_SEEDS = 4096
 _PAIRS_PER_SEED = 500  # compared in the time that building its part of a screen takes
 
@@ -76,7 +77,7 @@ class Seeds:
             self.limit.check(count, width, t2)
             self.limit.check_pace(count, self._points_seen + int(head[-1]) + 1, width)
             # Comparing a head with itself pays only while most of it goes on to be seeds.
-            self._head_size = min(max(4 * len(new), 32), 1024)
+            self._head_size = min(max(4 * len(new), 32), 1024, _HEAD_VALUES // width + 1)
             blocks.append(take(points, new))
             yield Pairs(new, ids[is_seed], np.ones(len(new), dtype=bool))
 

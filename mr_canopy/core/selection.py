@@ -10,11 +10,11 @@ from typing import NamedTuple
 import numpy as np
 
 from mr_canopy.core.coverage import seed_rows, t2_for
-from mr_canopy.core.kmeans import either
+from mr_canopy.core.kmeans import either, means_by
 from mr_canopy.core.measures import Measure
-from mr_canopy.core.moments import Moments
-from mr_canopy.core.points import Floats, Ints, Points, is_sparse, slices, stack, take
+from mr_canopy.core.points import Floats, Ints, Points, is_sparse, slices, stack, take, totals_by
 from mr_canopy.core.search import Search
+from mr_canopy.core.threads import core_count
 from mr_canopy.core.thresholds import smallest_threshold
 from mr_canopy.errors import TooManyCanopiesError
 
@@ -63,10 +63,9 @@ def _step(
     measure: Measure, points: Points, weights: Floats, centers: Points
 ) -> tuple[Floats, Points, Floats]:
     """The weight nearest to each centre, where that moves it, and each point's distance."""
-    nearest, distances = Search(measure, centers).nearest(points)
-    moments, count = Moments(points, measure), centers.shape[0]
-    moments.add(points, np.arange(len(nearest)), nearest, weights)
-    sizes, means = moments.counts(count), moments.means(count)
+    nearest, distances = Search(measure, centers).nearest(points, core_count())
+    sizes = totals_by(nearest, weights, centers.shape[0])
+    means = means_by(measure, points, nearest, weights, len(sizes))
     return sizes, either((sizes > 0) & measure.measurable(means), means, centers), distances
 
 

@@ -24,6 +24,7 @@ from mr_canopy.core.seeds import Seeds
 from mr_canopy.core.thresholds import Thresholds, rounded, scaled
 
 _MOST_TRIALS, _TRIAL_WORK = 5, 50_000_000
+_SLIGHT_ERROR = 0.01
 _MANY = 100  # so many that stand apart are beyond doubt, and slow to count
 _FEW = 20  # so few canopies can stand apart by luck, on the sides of one cloud
 
@@ -63,7 +64,7 @@ def suggest(measure: Measure, sample: Sample, k: int | None = None, seed: int = 
     counts = [] if is_many else counts_of(measure, sample, seed)
     is_structured = any(count.is_clear for count in counts)
     if plateau:
-        level, pair = _best_of(measure, sample, plateau)
+        error, level, pair = _best_of(measure, sample, plateau)
         counted = counts[0].clusters if is_structured else 0
         if level.canopies == counted or level.groups > 1.1 * counted:
             reason = (
@@ -71,7 +72,10 @@ def suggest(measure: Measure, sample: Sample, k: int | None = None, seed: int = 
                 f"{level.groups:,} canopies that share almost no points, so T2 is wider than a "
                 "cluster and narrower than the gaps between them"
             )
-            return Suggestion(pair.t1, pair.t2, level.canopies, True, reason, levels, counts)
+            suffice = error <= _SLIGHT_ERROR or level.canopies != counted
+            return Suggestion(
+                pair.t1, pair.t2, level.canopies, True, reason, levels, counts, suffice
+            )
 
     wanted = counts[0].clusters if counts else round(math.sqrt(len(sample) / 2))
     pair = _pair_for(measure, sample, wanted)
@@ -156,7 +160,9 @@ def _outlasts_rounding(measure: Measure, sample: Sample, level: Level) -> bool:
     return _stands_apart(found) and abs(found.groups - level.groups) < 0.1 * level.groups
 
 
-def _best_of(measure: Measure, sample: Sample, plateau: list[Level]) -> tuple[Level, Thresholds]:
+def _best_of(
+    measure: Measure, sample: Sample, plateau: list[Level]
+) -> tuple[float, Level, Thresholds]:
     """Start well clear of the fine end, since the input has longer tails than the sample. Go finer
     if, in trial runs, canopies reach into their neighbours and the merge joins them."""
     fine, coarse = (float(measure.length(level.t2)) for level in (plateau[-1], plateau[0]))
@@ -168,10 +174,10 @@ def _best_of(measure: Measure, sample: Sample, plateau: list[Level]) -> tuple[Le
         if scaled(measure, pair.t1, 1.25) > plateau[0].t2:
             pair = Thresholds(rounded(scaled(measure, level.t2, 1.02)), level.t2)
         error = _trial_error(measure, sample, pair, round(level.groups / (1 - level.singletons)))
-        if error <= 0.01:
-            return level, pair
+        if error <= _SLIGHT_ERROR:
+            return error, level, pair
         trials.append((error, level, pair))
-    return min(trials, key=lambda trial: trial[0])[1:]
+    return min(trials, key=lambda trial: trial[0])
 
 
 def _trial_error(measure: Measure, sample: Sample, pair: Thresholds, canopies: int) -> float:

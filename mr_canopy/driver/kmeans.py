@@ -159,10 +159,12 @@ class _Run:
             data.notice(f"Chose {centers.shape[0]:,} clusters from a sample: {plan.reason}.")
         else:
             sample = sampling.draw_for(data, measure, k, seed)
-            with suppress(TooFarApartError):  # which is raised before the first iteration ends
-                if rough := RoughKMeans.suiting(data, measure, sample, k, seed):
+            if rough := RoughKMeans.suiting(data, measure, sample, k, seed):
+                del sample  # which may be large
+                with suppress(TooFarApartError):  # raised before the first iteration ends
                     yield from self._rough(rough)
                     return
+                sample = sampling.draw_for(data, measure, k, seed)
             centers = sampling.pick_centers(data, measure, sample, k, seed)[0]
         del sample
         yield from self._exact(Clusters.at(centers))

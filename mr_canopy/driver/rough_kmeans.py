@@ -39,7 +39,8 @@ class RoughKMeans:
     def __init__(
         self, data: Input, sample: Sample, seed: int, start: tuple[Lattice, Floats, float]
     ) -> None:
-        self._data, self._sample, self._seed = data, sample, seed
+        self._data, self._seed = data, seed
+        self._sample: Sample | None = sample  # until the seeds are sure
         self._centers: Snapped
         self._canopies: Snapped
         self._begin(*start)
@@ -59,8 +60,9 @@ class RoughKMeans:
 
     def iterations(self, most: int, given_delta: float | None = None) -> Iterator[Progress]:
         """Gives those whose centres are known in the data's own units, as the last one's are."""
-        least_gain = _LEAST_GAIN_IF_SMALL if self._sample.is_complete else _LEAST_GAIN
-        totals = self._step(1, most == 1, seeks_strays=not self._sample.is_complete)
+        is_small = self._sample is not None and self._sample.is_complete
+        least_gain = _LEAST_GAIN_IF_SMALL if is_small else _LEAST_GAIN
+        totals = self._step(1, most == 1, seeks_strays=not is_small)
         if self._reseeded(totals.strays):
             totals = self._step(1, most == 1)
         lattice, measure = self._lattice, self._lattice.measure
@@ -115,7 +117,8 @@ class RoughKMeans:
 
     def _reseeded(self, strays: Sample) -> bool:
         """A cluster that is small or far away may have escaped the sample."""
-        measure, sample = self._lattice.measure, self._sample
+        measure, sample, self._sample = self._lattice.measure, self._sample, None
+        assert sample is not None
         if len(strays) == 0 or not sampling.matter(
             measure, strays, self.seeds, self._mean_cost * self._data.points
         ):

@@ -92,7 +92,7 @@ def refuse_if_doomed(data: Input, settings: CanopySettings) -> None:
         )
     if expected > most / 4:
         data.notice(
-            f"A sample points to about {expected:,} canopies, so this run will be slow. "
+            f"A sample points to about {expected:,} canopies. "
             "If that is not what you want, stop it and raise T2."
         )
 

@@ -15,7 +15,7 @@ from mr_canopy.core.threads import in_threads
 from mr_canopy.errors import CanopyError
 from mr_canopy.execution import failures
 from mr_canopy.formats.packing import pack, unpack
-from mr_canopy.process import keep_freed_memory
+from mr_canopy.process import keep_freed_memory, release_freed_memory
 
 _FAILED = 70
 
@@ -25,6 +25,7 @@ def outcomes(tasks: Sequence[Callable[[], Any]], cores: int, scratch: Path) -> I
     if sys.platform != "linux":  # only Linux forks numpy safely
         yield from in_threads(lambda task: task(), tasks, cores)
         return
+    release_freed_memory()
     with tempfile.TemporaryDirectory(dir=scratch) as folder:
         paths = [Path(folder, str(number)) for number in range(len(tasks))]
         failed = _run_all(tasks, paths, cores)

@@ -129,13 +129,36 @@ def places(folder: Path, count: int, seed: int) -> tuple[Path, Path]:
     )
 
 
-def documents(path: Path, count: int, seed: int) -> Path:
-    """Sentences of made-up words with Zipf's frequencies, about 50 words to a document."""
-    rng = np.random.default_rng(seed)
+def _words(rng: np.random.Generator) -> np.ndarray:
     letters = np.array(list("etaoinshrdlucmfwypvbgké"))
-    words = np.array(
+    return np.array(
         ["".join(rng.choice(letters, rng.integers(2, 11))) for _ in range(300_000)], dtype=object
     )
+
+
+def long_documents(path: Path, count: int, seed: int) -> Path:
+    """On 30 topics, with about 4,000 different words among the 10,000 of each."""
+    words = _words(rng := np.random.default_rng(seed))
+    with path.open("wb") as file:
+        for number in range(count):
+            ranks = rng.zipf(1.15, 10_000) % len(words)
+            ranks[:3000] += 1000 + 7000 * (number % 30)
+            file.write(
+                orjson.dumps({"id": number, "text": " ".join(words[ranks % len(words)])}) + b"\n"
+            )
+    return path
+
+
+def chinese(path: Path, seed: int) -> Path:
+    characters = (0x4E00 + np.random.default_rng(seed).zipf(1.2, 20_000_000) % 6000).astype("<u4")
+    characters[::20] = 0x3002
+    path.write_text(characters.tobytes().decode("utf-32-le"), encoding="utf-8")
+    return path
+
+
+def documents(path: Path, count: int, seed: int) -> Path:
+    """Sentences of made-up words with Zipf's frequencies, about 50 words to a document."""
+    words = _words(rng := np.random.default_rng(seed))
     with path.open("wb") as file:
         for number in range(count):
             sentences = (words[rng.zipf(1.15, rng.integers(5, 28)) % len(words)] for _ in range(3))

@@ -109,6 +109,10 @@ class Bench:
         return len(clusters)
 
 
+def ratio(first: Timing, second: Timing) -> str:
+    return f"{first.seconds / second.seconds:.1f}"
+
+
 def count_lines(path: Path) -> int:
     with path.open("rb") as file:
         return sum(1 for _ in file)

@@ -9,7 +9,8 @@ from pathlib import Path
 
 import inputs
 import numpy as np
-from measuring import HERE, Bench, Timing, count_lines
+from many import cells, heavy, many, scaling
+from measuring import HERE, Bench, Timing, count_lines, ratio
 from on_hadoop import hadoop
 from workloads import WORKLOADS
 
@@ -26,7 +27,7 @@ def targets(bench: Bench) -> Table:
         source, flags = bench.workload(name)
         ours, canopies = _canopy(bench, source, flags, count_lines(source))
         theirs = bench.peer("yardstick.py", name, source, bench.folder / "yardstick.txt")
-        yield [name, f"{canopies:,}", ours, theirs, _ratio(theirs, ours), target]
+        yield [name, f"{canopies:,}", ours, theirs, ratio(theirs, ours), target]
 
 
 def tables(bench: Bench) -> Table:
@@ -58,7 +59,7 @@ def mahout(bench: Bench) -> Table:
             "-cl",
         ]
         theirs = bench.time(peer, "canopy", *arguments, runs=1)
-        yield [name, ours, theirs, _ratio(theirs, ours)]
+        yield [name, ours, theirs, ratio(theirs, ours)]
 
 
 def cliffs(bench: Bench) -> Table:
@@ -88,7 +89,7 @@ def cliffs(bench: Bench) -> Table:
     for name, (path, case_flags) in cases.items():
         ours, canopies = _canopy(bench, path, case_flags, rows)
         usual = usual or ours
-        yield [name, f"{canopies:,}", ours, _ratio(ours, usual)]
+        yield [name, f"{canopies:,}", ours, ratio(ours, usual)]
 
 
 def limits(bench: Bench) -> Table:
@@ -142,7 +143,7 @@ def formats(bench: Bench) -> Table:
         for form, path in files.items():
             ours, _ = _canopy(bench, path, flags, count_lines(source))
             usual = usual or ours
-            yield [name, form, ours, _ratio(ours, usual)]
+            yield [name, form, ours, ratio(ours, usual)]
 
 
 def measures(bench: Bench) -> Table:
@@ -151,16 +152,16 @@ def measures(bench: Bench) -> Table:
     flags = ["-t1", 60, "-t2", 50, "-cl"]
     plain = bench.product("canopy", space, "-dm", "euclidean", *flags)
     ours = bench.product("canopy", angles, "-dm", "haversine", *flags)
-    yield ["`-dm haversine`, beside three dimensions", ours, plain, _ratio(ours, plain)]
+    yield ["`-dm haversine`, beside three dimensions", ours, plain, ratio(ours, plain)]
 
     source, flags = bench.workload("blobs")
     plain = bench.product("canopy", source, *flags, "-cl")
     ours = bench.product("canopy", source, *flags, "-cl", "--missing", "mean")
-    yield ["`--missing mean`", ours, plain, _ratio(ours, plain)]
+    yield ["`--missing mean`", ours, plain, ratio(ours, plain)]
     spread = np.std(inputs.load(source)[1], axis=0).mean()
     scaled = ["-t1", float(flags[3]) / spread, "-t2", float(flags[5]) / spread]
     ours = bench.product("canopy", source, *scaled, "-cl", "--scale", "standard")
-    yield ["`--scale standard`", ours, plain, _ratio(ours, plain)]
+    yield ["`--scale standard`", ours, plain, ratio(ours, plain)]
 
 
 def commands(bench: Bench) -> Table:
@@ -171,7 +172,7 @@ def commands(bench: Bench) -> Table:
     result = Path(shutil.copytree(bench.out, bench.folder / "canopies"))
 
     def beside_canopy(name: str, ours: Timing) -> list[object]:
-        return [name, ours, "`canopy -cl`", usual, _ratio(ours, usual)]
+        return [name, ours, "`canopy -cl`", usual, ratio(ours, usual)]
 
     for name, path in (
         ("shuffled", source),
@@ -212,7 +213,7 @@ def commands(bench: Bench) -> Table:
     theirs = bench.peer("peers.py", "kmeans", source, seeds)
     ours = bench.product("kmeans", source, "-c", seeds, "-x", 10, "-cd", 0)
     assert (bench.out / "clusters-10-final").exists()
-    yield ["ten iterations of `kmeans`", ours, "scikit-learn", theirs, _ratio(ours, theirs)]
+    yield ["ten iterations of `kmeans`", ours, "scikit-learn", theirs, ratio(ours, theirs)]
 
     texts = inputs.documents(bench.folder / "documents", round(200_000 * bench.scale), bench.seed)
     theirs = bench.peer("peers.py", "vectorize", texts, bench.folder / "vectors.txt")
@@ -222,7 +223,7 @@ def commands(bench: Bench) -> Table:
         ours,
         "scikit-learn",
         theirs,
-        _ratio(ours, theirs),
+        ratio(ours, theirs),
     ]
 
 
@@ -243,14 +244,14 @@ def _canopy(bench: Bench, source: Path, flags: list[str], rows: int) -> tuple[Ti
     return timing, bench.check(rows, flags[1])
 
 
-def _ratio(first: Timing, second: Timing) -> str:
-    return f"{first.seconds / second.seconds:.1f}"
-
-
 SUITES = {
     suite.__name__: suite
     for suite in (
         targets,
+        cells,
+        many,
+        heavy,
+        scaling,
         tables,
         cliffs,
         limits,

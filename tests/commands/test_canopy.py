@@ -279,7 +279,7 @@ def test_a_doomed_run_is_stopped_by_a_sample(cli, tmp_path, algorithm):
 def test_a_run_that_only_starts_badly_is_not_stopped(cli, tmp_path):
     np.save(tmp_path / "points.npy", np.tile(np.random.default_rng(0).random((4000, 2)), (10, 1)))
     outcome = cli("canopy -i points.npy -o out -t1 1e-20 -t2 1e-20 --max-canopies 5000")
-    assert "about 4,000 canopies, so this run will be slow" in outcome.err
+    assert "about 4,000 canopies. If that is not what you want" in outcome.err
     assert len(clusters_in("out")) == 4000
 
 

@@ -5,11 +5,13 @@ import zlib
 import numpy as np
 import pytest
 
-from mr_canopy.core import classic
-from mr_canopy.core.canopy import CanopyPass
+from mr_canopy.core import classic, small_splits
+from mr_canopy.core.canopy import CanopyPass, CanopySettings
 from mr_canopy.core.limits import CanopyLimit
 from mr_canopy.core.points import slices
 from mr_canopy.core.screens import screens_for
+from mr_canopy.core.screens.grid import Grid
+from mr_canopy.core.screens.projected import Projected
 from mr_canopy.core.screens.tree import Tree
 from mr_canopy.core.search import Search
 from mr_canopy.core.seeds import Seeds
@@ -155,3 +157,59 @@ def test_documents_with_common_rare_and_trace_terms(name, means):
         t1, t2 = np.sort(matrix.ravel())[[int(share * matrix.size), int(share * matrix.size / 1.5)]]
         search = Search(measure, spelled(centers, "wide"))
         assert_search_agrees(search, spelled(points, "wide"), matrix, t1, t2)
+
+
+@pytest.mark.parametrize("name", ["euclidean", "cosine", "weightedeuclidean", "mahalanobis"])
+@pytest.mark.parametrize("kind", [*KINDS, "flat"])
+@pytest.mark.parametrize(("screen", "dimensions"), [(Grid, 8), (Projected, 100)])
+def test_the_screens_for_thousands_of_centers(name, kind, screen, dimensions, monkeypatch):
+    monkeypatch.setattr("mr_canopy.core.screens.projected._PATIENCE", 0)
+    monkeypatch.setattr("mr_canopy.core.screens.grid._MOST_VISITED", 1)
+    rng = np.random.default_rng(dimensions)
+    measure, _ = obvious.measures(dimensions)[name]
+    count = 4200 if screen is Grid else 600
+    points = awkward_points("blobs" if kind == "flat" else kind, rng, count + 60, dimensions)
+    if kind == "flat":  # few directions, which are none of the axes
+        points = points[:, :5] @ rng.normal(size=(5, dimensions)) + points / 100
+    centers, points = points[:count], points[count:]
+    points[:20] = centers[:20] * (1 + 1e-9)
+    matrix = np.array([measure.between(np.tile(p, (count, 1)), centers) for p in points])
+    ordered = np.unique(np.append(matrix[matrix > 0], 1))
+    assert screens_for(measure, centers)[0] is screen
+    for share in (0.0005, 0.005):
+        t1, t2 = ordered[int(share * len(ordered))], ordered[int(share * len(ordered) / 2)]
+        assert_search_agrees(search := Search(measure, centers), points, matrix, t1, t2)
+    if kind == "flat" and name != "cosine":
+        assert search._rung == 0 and (screen is Grid or all(search._screen(0)._plans.values()))
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+def test_new_seeds_beside_a_prepared_search(monkeypatch, threads):
+    monkeypatch.setattr("mr_canopy.core.seeds._FEW_SEEDS", 5)
+    monkeypatch.setattr("mr_canopy.core.seeds._PAIRS_PER_SEED", 3)
+    measure, distance = obvious.measures(3)["euclidean"]
+    points = awkward_points("blobs", np.random.default_rng(5), 300, 3)
+    expected = [len(rows) for rows in obvious.canopy_members(points.tolist(), distance, 3, 1)]
+    canopy_pass = CanopyPass(Seeds(measure, Thresholds(3, 1), CanopyLimit()), threads)
+    for part in slices(len(points), 7):
+        canopy_pass.observe(points[part])
+    assert canopy_pass.canopies().counts.tolist() == expected
+
+
+def test_many_small_splits_at_once(case):
+    rng, measure, distance, points, block = case
+    t1, t2 = thresholds_on_distances(points, distance, rng)
+    splits = np.sort(rng.integers(12, size=len(points)))
+    settings = CanopySettings.checked(measure, Thresholds(t1, t2), None, None, None, None)
+    found, owners = small_splits.canopies_of_each(settings, block, splits, True)
+    expected = []
+    for split in np.unique(splits):
+        own = [points[row] for row in np.flatnonzero(splits == split)]
+        for id_, rows in enumerate(obvious.canopy_members(own, distance, t1, t2)):
+            expected.append((split, id_, len(rows), np.mean([own[row] for row in rows], axis=0)))
+    *numbers, centers = zip(*expected, strict=True)
+    assert [tuple(column) for column in (owners, found.ids, found.counts)] == numbers
+    scale = np.abs(points).max()
+    np.testing.assert_allclose(
+        first_columns(found.centers, len(points[0])), centers, atol=1e-14 * scale
+    )
