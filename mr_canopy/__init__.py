@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from mr_canopy.driver.assign import assign
     from mr_canopy.driver.canopy import canopy
     from mr_canopy.driver.clusterdump import clusterdump
+    from mr_canopy.driver.dedupe import dedupe
     from mr_canopy.driver.density import density
     from mr_canopy.driver.export import export
     from mr_canopy.driver.kmeans import kmeans
@@ -30,6 +31,7 @@ __all__ = [
     "assign",
     "canopy",
     "clusterdump",
+    "dedupe",
     "density",
     "export",
     "kmeans",

@@ -26,6 +26,8 @@ _FLAGS = {
     "max_df_sigma": "--maxDFSigma",
     "norm": "--norm",
     "outlier_threshold": "--outlierThreshold",
+    "pairs": "--pairs",
+    "within": "--within",
     "weights": "--weights",
 }
 _signals_heard: list[int] = []

@@ -150,3 +150,14 @@ def kmeans(points, centers, distance, delta, most):
         if settled:
             return centers, iteration
     return centers, most
+
+
+def originals(points, distance, within, confirm=lambda earlier, later: True):
+    """For each row, None if it is kept; else its distance to its original, and that row."""
+    kept, found = [], []
+    for row, point in enumerate(points):
+        close = [(distance(point, points[other]), other) for other in kept]
+        close = [(d, other) for d, other in close if d < within and confirm(other, row)]
+        found.append(min(close, default=None))
+        kept += [] if close else [row]
+    return found

@@ -13,6 +13,7 @@ COMMANDS = {
     "suggest": "propose T1 and T2",
     "kmeans": "refine canopies by k-means",
     "assign": "give new points to stored clusters",
+    "dedupe": "find near-duplicate rows",
     "density": "fit a density model to a clustering, and score points",
     "vectorize": "turn text into TF-IDF vectors (also: seq2sparse)",
     "clusterdump": "describe the clusters of a result, or draw them",

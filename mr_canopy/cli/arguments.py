@@ -27,12 +27,12 @@ _RUNNING = {
 }
 
 
-def add_paths(parser: Parser, output: bool = True) -> None:
+def add_paths(parser: Parser, output: bool = True, is_required: bool = True) -> None:
     group = parser.add_argument_group("paths")
     inputs = "files, folders or globs, here or on hdfs:// or s3://; - is standard input"
     flags.add(group, {"-i --input PATH": inputs}, required=True, nargs="+", action="extend")
     if output:
-        flags.add(group, {"-o --output DIR": "the folder for the result"}, required=True)
+        flags.add(group, {"-o --output DIR": "the folder for the result"}, required=is_required)
         flags.add(group, {"-ow --overwrite": "replace the result, once the new one is complete"})
 
 

@@ -6,10 +6,7 @@ are a function of an ordinary p-norm, taken after some change of coordinates.
 """
 
 import math
-import pkgutil
 import re
-from collections.abc import Callable
-from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
@@ -31,6 +28,7 @@ from mr_canopy.core.points import (
     take,
     to_dense,
 )
+from mr_canopy.core.user_code import UserFunction
 from mr_canopy.errors import DataError, UsageError
 
 MAHOUT_PACKAGE = "org.apache.mahout.common.distance"
@@ -378,13 +376,14 @@ class Custom(Measure):
 
     order = None
     treats_columns_alike = False
+    _is_trusted = True
 
     def __init__(self, reference: str) -> None:
         self.reference = reference
+        self._function = UserFunction("measure", reference, self._is_trusted)
 
     def user_code(self) -> list[str]:
-        if not callable(self._function):
-            raise UsageError(f"the measure {self.reference} is not a function")
+        self._function.check()
         return [self.reference]
 
     @property
@@ -398,23 +397,9 @@ class Custom(Measure):
                 f"{_MOST_CUSTOM_DIMENSIONS:,} dimensions, not {dimensions:,}"
             )
 
-    @cached_property
-    def _function(self) -> Callable[[Floats, Floats], float]:
-        try:
-            found = pkgutil.resolve_name(self.reference)
-        except (ImportError, AttributeError, ValueError) as error:
-            raise UsageError(
-                f"cannot load the measure {self.reference}: {error}; is its module on PYTHONPATH?"
-            ) from None
-        return found() if isinstance(found, type) else found
-
     def between(self, a: Points, b: Points) -> Floats:
-        function, distances = self._function, np.empty(a.shape[0])
-        for row in range(len(distances)):
-            try:
-                distances[row] = function(self._row(a, row), self._row(b, row))
-            except Exception as error:
-                raise UsageError(f"the measure {self.reference} failed: {error!r}") from error
+        pairs = ((self._row(a, row), self._row(b, row)) for row in range(a.shape[0]))
+        distances = np.array([self._function.says(float, *pair) for pair in pairs])
         wrong = distances[~(np.isfinite(distances) & (distances >= 0))]
         if wrong.size:
             raise UsageError(
@@ -439,11 +424,7 @@ class Custom(Measure):
 class Untrusted(Custom):
     """A user's measure that only a stored result names. Data must not choose what code runs."""
 
-    @cached_property
-    def _function(self) -> Callable[[Floats, Floats], float]:
-        raise UsageError(
-            f"the measure {self.reference} was named only by a file, so it is not loaded"
-        )
+    _is_trusted = False
 
 
 MEASURES: dict[str, type[Measure]] = {

@@ -33,23 +33,23 @@ def hashes(points: Points, seed: int = 0, is_quick: bool = False) -> Hashes:
     """
     if is_sparse(points):
         running = np.zeros(points.nnz + 1, dtype=np.uint64)
-        np.cumsum(_entry_hashes(points.data, _salts(points.indices), is_quick), out=running[1:])
+        np.cumsum(_entry_hashes(points.data, salts(points.indices), is_quick), out=running[1:])
         totals = np.diff(running[points.indptr])
     else:
-        totals, salts = np.empty(points.shape[0], np.uint64), _salts(np.arange(points.shape[1]))
+        totals, factors = np.empty(points.shape[0], np.uint64), salts(np.arange(points.shape[1]))
         for part in slices(len(totals), (1 << 15) // points.shape[1]):
-            totals[part] = np.einsum("ij->i", _entry_hashes(points[part], salts, is_quick))
+            totals[part] = np.einsum("ij->i", _entry_hashes(points[part], factors, is_quick))
     return _mix(totals + _mix(np.array([(seed + 1) % 2**64], dtype=np.uint64)))
 
 
-def _salts(dimensions: NDArray[Any]) -> Hashes:
+def salts(dimensions: NDArray[Any]) -> Hashes:
     return _mix(dimensions.astype(np.uint64) + np.uint64(1)) | np.uint64(1)
 
 
-def _entry_hashes(values: Floats, salts: Hashes, is_quick: bool) -> Hashes:
+def _entry_hashes(values: Floats, factors: Hashes, is_quick: bool) -> Hashes:
     bits = (values + 0.0).view(np.uint64)  # adding 0 turns -0 into 0
     bits ^= bits >> np.uint64(32)
-    bits *= salts
+    bits *= factors
     return bits if is_quick else _mix(bits)
 
 

@@ -74,8 +74,8 @@ def last_pass(
 ) -> Census:
     assigner = assigner.for_points_like(data.layout.no_points())
     if delivery.format:
-        make, kinds = partial(AssignRows, assigner), AssignRows.kinds(assigner)
-        members = delivery.write_table(data, make, kinds, made_with)
+        plan = delivery.plan(data, AssignRows.kinds(assigner))
+        members, _ = delivery.write_table(data, partial(AssignRows, assigner), plan, made_with)
     elif delivery.part:
         members = data.run(ClusterPoints(assigner), delivery.part).summary
     else:

@@ -128,7 +128,8 @@ def _gather(
 ) -> int:
     """Show each block of the clustered points to each taker. Gives the number of points."""
     total = unplaced = 0
-    for block in clustered_blocks(session, points, clusters.centers) if points else ():
+    width = 0 if all(isinstance(taker, Closest) for taker in takers) else clusters.centers.shape[1]
+    for block in clustered_blocks(session, points, width) if points else ():
         if block.points.shape[1]:
             check_same_dimensions(block.points.shape[1], clusters.centers)
         ids = np.array(block.labels[CLUSTER], dtype=np.int64)

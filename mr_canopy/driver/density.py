@@ -106,8 +106,8 @@ def _scores(
 ) -> ScoreSummary:
     if delivery.format is None:
         return data.run(ScorePoints(model, per_cluster), SCORED_POINTS).summary
-    make, kinds = partial(ScoreRows, model, per_cluster), ScoreRows.kinds(model, per_cluster)
-    return delivery.write_table(data, make, kinds, "density")
+    plan = delivery.plan(data, ScoreRows.kinds(model, per_cluster))
+    return delivery.write_table(data, partial(ScoreRows, model, per_cluster), plan, "density")[0]
 
 
 def _by_column(data: Input) -> tuple[list[ClusterKey], Evidence]:

@@ -64,7 +64,9 @@ class Closest:
 
     def add(self, block: Block, positions: Ints) -> None:
         rows = np.flatnonzero(positions >= 0)
-        distances = np.array(block.labels[DISTANCE], dtype=object)[rows].astype(float)
+        distances = np.fromiter(
+            map(float, map(block.labels[DISTANCE].__getitem__, rows.tolist())), float
+        )
         is_near = distances < self._reach[positions[rows]]
         for distance, row in sorted(
             zip(distances[is_near].tolist(), rows[is_near].tolist(), strict=True)

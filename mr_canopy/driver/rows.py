@@ -8,12 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from mr_canopy.core.points import Points
 from mr_canopy.driver.options import PathLike, Result
 from mr_canopy.driver.session import Session, started
 from mr_canopy.errors import DataError, UsageError, naming
 from mr_canopy.formats.block import Block
-from mr_canopy.formats.fields import Columns, as_text
+from mr_canopy.formats.fields import Columns
 from mr_canopy.formats.json_values import checked_vector, size_of
 from mr_canopy.formats.layout import Row, points_of
 from mr_canopy.formats.options import ReadOptions
@@ -87,8 +86,11 @@ def stored_rows(session: Session, path: str) -> tuple[StoredTable | None, list[I
     return table, [file._replace(path=str(copy)) for file, copy in copies]
 
 
-def clustered_blocks(session: Session, place: PathLike, model: Points) -> Iterator[Block]:
-    """With each point's cluster and distance as labels. A table may give them no dimensions."""
+def clustered_blocks(session: Session, place: PathLike, width: int) -> Iterator[Block]:
+    """With each point's cluster and distance as labels.
+
+    A table's points have no dimensions if it lacks them, or if the `width` that is wanted is 0.
+    """
     table, files = stored_rows(
         session, points_part(session, place) or str(session.store.locate(place)[1])
     )
@@ -101,12 +103,13 @@ def clustered_blocks(session: Session, place: PathLike, model: Points) -> Iterat
             f"The table in {place} is not read, since it has no clusters with distances."
         )
         return
+    table = table if width else table._replace(features=[], vector=None)
     wanted = [*table.ids, *table.features, *filter(None, [table.vector]), CLUSTER, DISTANCE]
     kinds = {name: table.columns[name] for name in wanted}
     for file in files:
         try:
             for columns in table_file(table.format).read(Path(file.path), kinds):
-                yield _block(table, columns, model.shape[1])
+                yield _block(table, columns, width)
         except (ValueError, TypeError, KeyError, StopIteration) as error:
             raise DataError(f"{file.label} is not as it was written ({error!s:.80})") from None
 
@@ -121,8 +124,9 @@ def _block(table: StoredTable, columns: Columns, width: int) -> Block:
     else:
         values = np.array([columns[name] for name in table.features], dtype=float)
         points = np.nan_to_num(values).reshape(-1, count).T
-    ids = zip(*(columns[name] for name in table.ids), strict=True)
-    names = [None if parts[-1] is None else ":".join(map(as_text, parts)) for parts in ids]
+    *files, ids = (columns[name] for name in table.ids)
+    names = [None if own is None else str(own) for own in ids]
+    names = list(map("{}:{}".format, *files, names)) if files else names
     labels: Columns = {name: list(map(str, columns[name])) for name in (CLUSTER, DISTANCE)}
     return Block(points, names, labels | {WEIGHT: ["1.0"] * count})
 

@@ -22,7 +22,7 @@ from mr_canopy.inputs.dataset import Cut, Dataset
 from mr_canopy.inputs.listing import Listing, list_input
 from mr_canopy.inputs.measures import PARAMETERS, load_measure
 from mr_canopy.inputs.tally import POINTS, SKIPPED, WEIGHTED, Start, Tally
-from mr_canopy.passes.table import CountRows, Numbering, TablePass
+from mr_canopy.passes.table import CountRows, Numbering
 from mr_canopy.passes.task import Pass, Report, Summary
 from mr_canopy.results.output import Output
 from mr_canopy.storage import Storages, join
@@ -129,7 +129,7 @@ class Input:
         if cached and work.cache in self._caches:
             return executor.run(work, self._caches[work.cache], destination)
         layout = copy(self.layout)
-        layout.keeps_cells = isinstance(work, TablePass)
+        layout.keeps_cells = work.reads_cells
         report = executor.run(work, replace(self.dataset, layout=layout), destination, cached)
         self._starts[work.cut] = report.tally.starts()
         if report.cache:

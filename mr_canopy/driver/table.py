@@ -8,7 +8,7 @@ from typing import Any
 from mr_canopy.driver.options import PathLike, one_of
 from mr_canopy.driver.session import Input
 from mr_canopy.errors import UsageError
-from mr_canopy.formats.results.assignments import TablePlan
+from mr_canopy.formats.results.assignments import KEEP, TablePlan
 from mr_canopy.formats.results.manifest import MANIFEST_NAME
 from mr_canopy.formats.results.table_files import TABLE_FORMATS, table_file
 from mr_canopy.formats.tables.columns import listed
@@ -44,19 +44,23 @@ class Delivery:
     def names(self) -> list[str]:
         return [ASSIGNMENTS, SKIPPED_RECORDS] if self.format else [*filter(None, [self.part])]
 
+    def plan(self, data: Input, results: dict[str, str]) -> TablePlan:
+        assert self.format is not None
+        return TablePlan.of(
+            self.format, data.layout, data.dataset.files, results, self.with_vectors
+        )
+
     def write_table(
         self,
         data: Input,
         make: Callable[..., TablePass[Summary]],
-        results: dict[str, str],
+        plan: TablePlan,
         made_with: str | None,
-    ) -> Summary:
+    ) -> tuple[Summary, TablePlan]:
         """`made_with` is the kind of result that the same run writes beside the table."""
         output = data.session.output
-        assert self.format and output
-        layout, files = data.layout, data.dataset.files
-        plan = TablePlan.of(self.format, layout, files, results, self.with_vectors)
-        is_numbered = plan.places or layout.options.skip_bad_records
+        assert output is not None
+        is_numbered = plan.places or KEEP in plan.results or data.layout.options.skip_bad_records
         numbering = data.numbering() if is_numbered else Numbering(Cut.FREE, {})
         report = data.run(make(plan=plan, numbering=numbering), "")
         if report.tally.kinds:  # later rows had values that the first did not foretell
@@ -73,7 +77,7 @@ class Delivery:
             data.notice(f"The skipped records are listed in {data.session.place(SKIPPED_RECORDS)}.")
         if renamed := [new for old, new in plan.headings.items() if old and new != old]:
             data.notice(f"Renamed in the table, since their names are taken: {listed(renamed)}.")
-        return report.summary
+        return report.summary, plan
 
     def outcome(self, data: Input) -> dict[str, Any]:
         """The fields of `RowsResult`."""

@@ -19,7 +19,7 @@ from mr_canopy.inputs import cache
 from mr_canopy.inputs.dataset import Dataset
 from mr_canopy.inputs.reading import Reader
 from mr_canopy.inputs.tally import BYTES_READ
-from mr_canopy.passes.task import Pass, Report, Summary, Task, merged
+from mr_canopy.passes.task import Exchange, Pass, Report, Summary, Task, merged
 from mr_canopy.results.output import Destination
 
 _WORTH_A_PROCESS = 1 << 20
@@ -40,7 +40,7 @@ class Local(Executor):
         site, size, tasks = self.site, dataset.size, dataset.tasks_for_cores(work.cut, self._cores)
         shares = [sum(split.size for split in splits) / size for splits in tasks]
         threads = max(int(self._cores * max(shares) + 0.5), 1)  # a large task gets most cores
-        scratch, shuffle = site.new_folder(), site.new_folder()
+        scratch, shuffle, exchange = (site.new_folder() for _ in range(3))
         parts = records.here if records and not work.writes_files else scratch
         parts.mkdir(exist_ok=True)
         kept = site.new_folder() if caches and cache.is_worth_caching(dataset, scratch) else None
@@ -54,9 +54,8 @@ class Local(Executor):
             with _part(shuffle if work.reducers else parts, number).open("wb") as out:
                 keep = cache.keeper(kept, number) if kept else None
                 folder = str(records.here) if records else ""
-                task = Task(
-                    reader, out, bool(records), shares[number], keep, folder, len(tasks) > 1
-                )
+                task = Task(reader, out, bool(records), shares[number], keep, folder)
+                task.is_joined, task.exchange = len(tasks) > 1, Exchange(exchange)
                 return Report(reader.tally, work.summarise(task))
 
         def reducer(number: int) -> Report[Summary]:
@@ -65,6 +64,7 @@ class Local(Executor):
                 lines = (line for line in lines if _hash_of_key(line) % work.reducers == number)
             with _part(parts, number).open("wb") as out:
                 task = Task(Reader(dataset.layout, []), out, bool(records))
+                task.exchange = Exchange(exchange, number)
                 return Report(task.input.tally, work.reduce(task, sorted_lines(lines, scratch)))
 
         def reduced() -> Iterator[Report[Summary]]:
@@ -78,7 +78,7 @@ class Local(Executor):
             report = merged(work, chain(mapped, reduced()))
         if records and work.is_one_file:
             work.join(records.here)
-        for folder in (scratch, shuffle):
+        for folder in (scratch, shuffle, exchange):
             shutil.rmtree(folder)
         return report._replace(cache=cache.cached(kept, dataset.layout) if kept else None)
 

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from mr_canopy.core.points import Floats, Ints, Points, from_rows, starts_of
-from mr_canopy.formats.fields import NULL, SPARK_VECTOR
+from mr_canopy.formats.fields import FLOAT, INT, NULL, SPARK_VECTOR, TEXT
 
 
 def is_numeric(kind: Any) -> bool:
@@ -62,6 +62,15 @@ def wider(*kinds: str) -> str:
         return kind_of(pa.unify_schemas(schemas, promote_options="permissive").field(0).type)
     except pa.ArrowException:
         return kind_of(pa.string())
+
+
+def kinds_for_names(kind: str) -> tuple[str, str]:
+    """The kind that the `texts` of such a column can be cast back to, and the plain one between."""
+    own = type_of(kind)
+    if pa.types.is_integer(own) or pa.types.is_floating(own):
+        return kind, INT if pa.types.is_integer(own) else FLOAT
+    is_spelled = pa.types.is_decimal(own) or pa.types.is_temporal(own) or "string" in str(own)
+    return (kind if is_spelled and not pa.types.is_dictionary(own) else TEXT), TEXT
 
 
 def as_json(column: Any) -> Any:

@@ -16,13 +16,13 @@ from functools import cached_property
 from typing import IO, Any, TypeVar
 
 import numpy as np
-from numpy.lib import format as npy
 from scipy import sparse
 
 from mr_canopy.core.density_fit import Evidence
 from mr_canopy.core.measures import Custom, Measure, stored_measure
 from mr_canopy.core.moments import Moments
 from mr_canopy.core.points import from_rows
+from mr_canopy.core.user_code import UserFunction
 from mr_canopy.errors import DataError
 from mr_canopy.formats.layout import Layout
 
@@ -37,11 +37,11 @@ def pack(value: object, file: IO[bytes]) -> None:
     arrays: list[np.ndarray] = []
     file.write(json.dumps(_plain(value, arrays)).encode() + b"\n")
     for array in arrays:
-        npy.write_array(file, array, allow_pickle=False)
+        file.write(np.ascontiguousarray(array).reshape(-1).view(np.uint8).data)
 
 
 def unpack(file: IO[bytes], trusted: Collection[str] = ()) -> Any:
-    """A measure of the user's comes back usable only if its name is `trusted`."""
+    """A measure or function of the user's comes back usable only if its name is `trusted`."""
     try:
         return _restored(json.loads(file.readline()), file, trusted)
     except (ValueError, TypeError, LookupError, AttributeError, ImportError, RecursionError):
@@ -52,15 +52,16 @@ def unpack(file: IO[bytes], trusted: Collection[str] = ()) -> Any:
 def replayable(values: Iterable[Value]) -> Iterator[Iterable[Value]]:
     """The same values, to be read any number of times. Many of them wait on disk."""
     with tempfile.SpooledTemporaryFile(32 << 20) as kept:
-        count = 0
+        starts = []
         for value in values:
+            starts.append(kept.tell())
             pack(value, kept)
-            count += 1
 
         class Replay:
             def __iter__(self) -> Iterator[Value]:
-                kept.seek(0)
-                return (unpack(kept) for _ in range(count))
+                for start in starts:
+                    kept.seek(start)
+                    yield unpack(kept)
 
         yield Replay()
 
@@ -75,7 +76,9 @@ def _plain(value: Any, arrays: list[np.ndarray]) -> Any:
         return value.item()
     if isinstance(value, np.ndarray):
         arrays.append(value)
-        return {"array": None}
+        return {"array": [value.dtype.str, value.shape]}
+    if isinstance(value, UserFunction):
+        return {"function": [value.role, value.reference]}
     if isinstance(value, Measure):
         return {"measure": value.settings()}
     name = kind.__name__
@@ -104,7 +107,9 @@ def _restored(plain: Any, file: IO[bytes], trusted: Collection[str]) -> Any:
         return plain
     [(name, content)] = plain.items()
     if name == "array":
-        return npy.read_array(file, allow_pickle=False)
+        return _array(content[0], content[1], file)
+    if name == "function":
+        return UserFunction(content[0], content[1], content[1] in trusted)
     if name == "measure":
         return Custom(content["name"]) if content["name"] in trusted else stored_measure(**content)
     content = _restored(content, file, trusted)
@@ -113,6 +118,15 @@ def _restored(plain: Any, file: IO[bytes], trusted: Collection[str]) -> Any:
     if name in _MAPPINGS:
         return _MAPPINGS[name](dict(zip(*content, strict=True)))
     return _SEQUENCES[name](content) if name in _SEQUENCES else _record(name, content)
+
+
+def _array(dtype: str, shape: list[int], file: Any) -> np.ndarray:
+    if np.dtype(dtype).kind not in "biuf":
+        raise ValueError(dtype)
+    array = np.empty(shape, dtype)
+    if file.readinto(array.reshape(-1).view(np.uint8)) != array.nbytes:
+        raise ValueError("it is cut short")
+    return array
 
 
 def _record(name: str, content: list[Any]) -> Any:

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from mr_canopy.errors import DataError
 from mr_canopy.formats import lines
@@ -35,6 +35,7 @@ class BadRecord(NamedTuple):
 class Start(NamedTuple):
     """What comes before a split. Rows are points and bad records, but not blank lines."""
 
+    file: str = ""
     record: int = 0  # in its file
     row: int = 0  # in its file
     position: int = 0  # rows in all the input
@@ -45,7 +46,7 @@ class Tally:
     counts: Counter[str] = field(default_factory=Counter)
     examples: list[BadRecord] = field(default_factory=list)  # of skipped records
     checksum: int = 0  # of the points, in any order
-    extents: dict[str, list[int]] = field(default_factory=dict)  # of each split, for `starts`
+    extents: dict[str, list[Any]] = field(default_factory=dict)  # of each split, for `starts`
     kinds: dict[str, str] = field(default_factory=dict)  # of fields whose values needed a wider one
 
     def note_skipped(self, records: list[BadRecord]) -> None:
@@ -62,14 +63,14 @@ class Tally:
         self.kinds |= {name: wider(self.kinds.get(name, NULL), kinds[name]) for name in kinds}
 
     def note_extent(self, split: Split, records: int, rows: int) -> None:
-        self.extents[split.place] = [split.start, records, rows]
+        self.extents[split.place] = [split.file.label, split.start, records, rows]
 
     def starts(self) -> dict[str, Start]:
         """By the place of each split."""
         starts, last = {}, Start()
-        for place, (start, records, rows) in sorted(self.extents.items()):
-            last = starts[place] = last if start else Start(position=last.position)
-            last = Start(last.record + records, last.row + rows, last.position + rows)
+        for place, (file, start, records, rows) in sorted(self.extents.items()):
+            last = starts[place] = last if start else Start(file, position=last.position)
+            last = Start(file, last.record + records, last.row + rows, last.position + rows)
         return starts
 
     def check_agrees_with(self, later: "Tally") -> None:

@@ -8,6 +8,7 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
+from mr_canopy.core.points import Ints
 from mr_canopy.formats.block import Block
 from mr_canopy.formats.fields import INT, TEXT, Columns
 from mr_canopy.formats.results.assignments import FILE, ROW, TablePlan
@@ -31,6 +32,22 @@ class Numbering(NamedTuple):
     def start_of(self, split: Split) -> Start:
         return self.starts.get(split.place, Start())
 
+    def positions(self, block: Block) -> Ints:
+        """Of its points, among all the rows of the input."""
+        firsts = (
+            (self.start_of(split).position + row, count) for split, _, row, count in block.origins
+        )
+        return np.concatenate([np.arange(count) + first for first, count in firsts])[
+            block.point_rows()
+        ]
+
+    def located(self, positions: Ints) -> tuple[list[str], Ints]:
+        """The file of each of these rows, and its number there."""
+        starts = list(self.starts.values())
+        found = np.searchsorted([start.position for start in starts], positions, "right") - 1
+        offsets = np.array([start.position - start.row for start in starts])
+        return [starts[at].file for at in found.tolist()], positions - offsets[found]
+
     def places(self, block: Block) -> Columns:
         """The file of each row, and its number there."""
         files, rows = list[str](), []
@@ -47,7 +64,7 @@ class TablePass(Pass[Summary]):
     plan: TablePlan = field(kw_only=True)
     numbering: Numbering = field(kw_only=True)
 
-    writes_files = is_one_file = True
+    writes_files = is_one_file = reads_cells = True
 
     @property
     def cut(self) -> Cut:

@@ -18,6 +18,13 @@ Summary = TypeVar("Summary")
 ZERO_VECTORS = "zero vectors"
 
 
+class Exchange(NamedTuple):
+    """A folder that all the tasks of a pass share."""
+
+    folder: Path
+    reducer: int = 0  # the number of this one
+
+
 @dataclass
 class Task:
     """One mapper's or reducer's part in a pass."""
@@ -29,6 +36,8 @@ class Task:
     keep: Callable[[Block], None] | None = None  # takes blocks for the cache, if there is one
     folder: str = ""  # for a pass that writes files
     is_joined: bool = False  # the driver will join this task's files to those of others
+    exchange: Exchange | None = None
+    sent: int = 0  # values, to the reducers
 
     @contextmanager
     def new_file(self, name: str) -> Iterator[IO[bytes]]:
@@ -54,6 +63,11 @@ class Pass(Generic[Summary]):
     @property
     def cut(self) -> Cut:
         return Cut.FREE
+
+    @property
+    def reads_cells(self) -> bool:
+        """Whether its blocks must have the input's own columns."""
+        return False
 
     @property
     def reducers(self) -> int:

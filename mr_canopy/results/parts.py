@@ -10,7 +10,7 @@ from mr_canopy.storage import Entry, Storage
 
 VECTORS, DICTIONARY = "tfidf-vectors", "dictionary"
 CLUSTERED_POINTS, SCORED_POINTS = "clusteredPoints", "scoredPoints"
-ASSIGNMENTS, SKIPPED_RECORDS = "assignments", "skipped"
+ASSIGNMENTS, SKIPPED_RECORDS, PAIRS = "assignments", "skipped", "pairs"
 CLUSTERS = r"clusters-\d+(?:-final)?"
 UNFINISHED = "unfinished"  # the kind, and the end of the name, of what a stopped k-means leaves
 SUCCESS = "_SUCCESS"
@@ -44,6 +44,7 @@ _SHAPES = {
     re.escape(MODEL_NAME): _Shape("density", False, _VERSIONED),
     SCORED_POINTS: _Shape("density", True, rb'[^\t]+\t\{"(?:name|probability)":'),
     ASSIGNMENTS: _Shape("table", True, _VERSIONED),
+    PAIRS: _Shape("table", True, _VERSIONED),
     SKIPPED_RECORDS: _Shape("table", True, rb"file,row,place,cause\n"),
     r"part-[mr]-\d+|_policy": _Shape("export", False, _MAHOUTS),
 }

@@ -11,6 +11,8 @@ from mr_canopy.core.assignment import NO_CLUSTER
 from mr_canopy.errors import DataError
 from mr_canopy.formats.block import Block
 from mr_canopy.formats.fields import (
+    BOOL,
+    FLOAT,
     INT,
     NAME,
     NULL,
@@ -29,6 +31,9 @@ from mr_canopy.formats.splits import InputFile
 from mr_canopy.formats.tables.cells import NumberStyle
 
 FILE, ROW = "file", "row"
+KEEP, DUPLICATE_OF = "keep", "duplicate_of"
+ID = "id"  # the kind of a column that names other rows: that of the id column
+_FOR_SKIPPED = {(CLUSTER, INT): NO_CLUSTER, (KEEP, BOOL): True}  # any other result is null
 _RENAMED = "_input"
 
 
@@ -42,6 +47,7 @@ class TablePlan:
     vector: str | None  # the name of that column, if it is wanted
     vector_kind: str
     features: Sequence[str]
+    has_many_files: bool
 
     @classmethod
     def of(
@@ -66,6 +72,7 @@ class TablePlan:
             layout.vector_field if with_vectors else None,
             SPARSE if layout.sparse else DENSE,
             [name for name in layout.columns or () if name in fields],
+            len(files) > 1,
         )
 
     @property
@@ -91,9 +98,36 @@ class TablePlan:
         return (
             {name: TEXT if name == FILE else INT for name in self.places}
             | {self.headings[name]: field.kind for name, field in self.fields.items()}
-            | self.results
+            | self.resolved(self.results)
             | ({self.vector: self.vector_kind} if self.vector else {})
         )
+
+    def reference_kinds(self, name: str) -> dict[str, str]:
+        """The columns by which one row names another."""
+        if self.id_field is not None:
+            return {name: ID}
+        return {name: INT} | ({f"{name}_{FILE}": TEXT} if self.has_many_files else {})
+
+    def resolved(self, kinds: Mapping[str, str]) -> dict[str, str]:
+        return {name: self._ids[0] if kind == ID else kind for name, kind in kinds.items()}
+
+    def as_ids(self, names: list[str | None]) -> list[Any]:
+        """Names are text, whatever the id column holds."""
+        if self._ids[1] == TEXT or self.file_type.keeps_text:
+            return names
+        style = self.id_field is not None and self.fields[self.id_field].style
+        ids: list[Any] = fitted(names, Field(self._ids[1], style or NumberStyle()))[0]
+        return ids
+
+    @cached_property
+    def _ids(self) -> tuple[str, str]:
+        """The kind of a column that names other rows, and the plain kind of its values."""
+        kind = TEXT if self.id_field is None else self.fields[self.id_field].kind
+        if kind in PLAIN_KINDS:
+            return (kind, kind) if kind in (INT, FLOAT) else (TEXT, TEXT)
+        from mr_canopy.formats.arrow_values import kinds_for_names
+
+        return kinds_for_names(kind)
 
     def widened(self, kinds: Mapping[str, str]) -> "TablePlan":
         wide = {name: self.fields.get(name, Field())._replace(kind=kinds[name]) for name in kinds}
@@ -115,18 +149,18 @@ class TablePlan:
             columns[self.headings[name]] = values
             misfits |= {name: kind} if kind != field.kind else {}
         for name, values in results.items():
-            gap = NO_CLUSTER if (name, self.results[name]) == (CLUSTER, INT) else None
+            gap = _FOR_SKIPPED.get((name, self.results[name]))
             columns[name] = values if len(rows) == count else _spread(values, rows, count, gap)
         if self.vector:
             columns[self.vector] = Vectors(block.points, rows)
         return columns, misfits
 
     def stored(self) -> "StoredTable":
-        known = (*PLAIN_KINDS, IDS, DENSE, SPARSE)
-        kinds = {name: kind if kind in known else NULL for name, kind in self.kinds.items()}
         ids = self.places if self.id_field is None else [self.headings[self.id_field]]
         features = [self.headings[name] for name in self.features]
-        return StoredTable(self.format, kinds, list(ids), features, self.vector)
+        unchecked = [name for name, own in self.fields.items() if own.style and own.kind != TEXT]
+        unknown = {self.headings[name]: NULL for name in unchecked if self.file_type.keeps_text}
+        return StoredTable.of(self.format, self.kinds | unknown, list(ids), features, self.vector)
 
 
 class StoredTable(NamedTuple):
@@ -137,6 +171,25 @@ class StoredTable(NamedTuple):
     ids: list[str]
     features: list[str]
     vector: str | None
+
+    @classmethod
+    def of(
+        cls,
+        format: str,
+        kinds: Mapping[str, str],
+        ids: list[str],
+        features: list[str],
+        vector: str | None,
+    ) -> "StoredTable":
+        """Arrow's types are left to the files themselves."""
+        known = (*PLAIN_KINDS, IDS, DENSE, SPARSE)
+        return cls(
+            format,
+            {name: kind if kind in known else NULL for name, kind in kinds.items()},
+            ids,
+            features,
+            vector,
+        )
 
     def encode(self, sources: Sequence[str]) -> bytes:
         return versioned(self._asdict(), sources)

@@ -99,7 +99,11 @@ def _batches(path: Path, columns: list[str] | None = None) -> Iterator[Any]:
 def _array(values: Values, arrow_type: Any, count: int) -> Any:
     if not isinstance(values, Vectors):
         built = values if isinstance(values, pa.Array) else _from_buffers(values)
-        built = pa.array(values, arrow_type) if built is None else built
+        built = (
+            pa.array(values, arrow_type if pa.types.is_nested(arrow_type) else None)
+            if built is None
+            else built
+        )
         return built if built.type == arrow_type else built.cast(arrow_type)
     points, rows = values
     if is_sparse(points):
@@ -123,6 +127,11 @@ def _from_buffers(values: Values) -> Any:
     if types not in (None, {int}, {float}):
         return None
     numbers = np.ascontiguousarray(values)
-    is_present = np.packbits(numbers == numbers, bitorder="little")
-    buffers = [pa.py_buffer(is_present), pa.py_buffer(numbers)]
+    if numbers.dtype == bool:
+        return pa.Array.from_buffers(pa.bool_(), len(numbers), [None, _bits(numbers)])
+    buffers = [_bits(numbers == numbers), pa.py_buffer(numbers)]
     return pa.Array.from_buffers(pa.from_numpy_dtype(numbers.dtype), len(numbers), buffers)
+
+
+def _bits(mask: np.ndarray) -> Any:
+    return pa.py_buffer(np.packbits(mask, bitorder="little"))

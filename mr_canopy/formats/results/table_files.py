@@ -3,7 +3,7 @@
 import csv
 import io
 import shutil
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby, islice
 from pathlib import Path
 from typing import IO, Any, ClassVar, NamedTuple
@@ -14,7 +14,17 @@ import orjson
 from mr_canopy.core.points import Ints, Points
 from mr_canopy.errors import UsageError
 from mr_canopy.formats import numbers
-from mr_canopy.formats.fields import BOOL, NULL, TEXT, Columns, Field, Values, as_text, fitted
+from mr_canopy.formats.fields import (
+    BOOL,
+    FLOAT,
+    INT,
+    NULL,
+    Columns,
+    Field,
+    Values,
+    as_text,
+    fitted,
+)
 from mr_canopy.formats.lines import MAX_LINE_BYTES
 from mr_canopy.formats.results import spreadsheet
 from mr_canopy.formats.results.records import Piece, interleaved, spelled_texts
@@ -69,6 +79,9 @@ class TableFile:
         for columns in (columns for part in parts for columns in cls.read(part, kinds)):
             for name, values in columns.items():
                 whole[name] += values
+        for name, kind in kinds.items() if cls.keeps_text else ():
+            if kind == NULL:  # only the whole column shows what it holds
+                whole[name] = fitted(whole[name], Field(NULL, NumberStyle()))[0]
         return pandas.DataFrame(whole)
 
 
@@ -95,9 +108,9 @@ class CsvFile(TableFile):
 
     def write(self, columns: Columns, count: int) -> None:
         pieces: list[Piece] = []
-        plain = [(_plain(columns[name]), kind) for name, kind in self._kinds.items()]
+        given = [(plain(columns[name]), kind) for name, kind in self._kinds.items()]
         # Numbers are quickest to spell a whole matrix at a time.
-        for dtype, run in groupby(plain, lambda column: str(getattr(column[0], "dtype", ""))):
+        for dtype, run in groupby(given, lambda column: str(getattr(column[0], "dtype", ""))):
             if dtype:
                 rows = numbers.spelled(matrix := np.column_stack([values for values, _ in run]))
                 has_nulls = not np.isfinite(matrix).all()
@@ -127,7 +140,8 @@ def table_file(format: str) -> type[TableFile]:
     return ParquetFile
 
 
-def _plain(values: Values) -> Values:
+def plain(values: Values) -> Values:
+    """Without Arrow's types."""
     if isinstance(values, list | np.ndarray | Vectors):
         return values
     from mr_canopy.formats.arrow_values import as_json
@@ -136,7 +150,7 @@ def _plain(values: Values) -> Values:
 
 
 def _as_json(values: Values, kind: str, count: int) -> list[bytes]:
-    values = _plain(values)
+    values = plain(values)
     if isinstance(values, Vectors):
         template, spelled = b"%b".join(numbers.brackets(values.points)), [b"null"] * count
         for row, vector in zip(values.rows, numbers.spelled_vectors(values.points), strict=True):
@@ -156,12 +170,13 @@ def _as_fields(values: Values, kind: str, count: int) -> list[bytes]:
     return spreadsheet.fields(values)
 
 
-def _from_fields(cells: Iterable[str], kind: str) -> list[Any]:
+def _from_fields(cells: Sequence[str], kind: str) -> list[Any]:
     if kind in (IDS, DENSE, SPARSE, BOOL):
         return [orjson.loads(cell) if cell else None for cell in cells]
-    texts = list(map(spreadsheet.unguarded, cells))
-    values: list[Any] = fitted(texts, Field(TEXT if kind == TEXT else NULL, NumberStyle()))[0]
-    return values
+    if kind in (INT, FLOAT):
+        parse = int if kind == INT else float
+        return [parse(cell) if cell else None for cell in cells]
+    return [spreadsheet.unguarded(cell) or None for cell in cells]
 
 
 def _batches(rows: Iterator[Any]) -> Iterator[list[Any]]:

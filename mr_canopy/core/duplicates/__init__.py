@@ -1,0 +1,1 @@
+"""Near-duplicates: divide the rows into overlapping canopies, and compare only inside those."""

@@ -1,0 +1,128 @@
+"""The close pairs within one canopy, which is held only a piece at a time.
+
+Rows that are very many and all alike have too many pairs to list. Such rows are only marked as
+crowded. Every pair is then either listed, or is one of two crowded rows.
+"""
+
+from collections.abc import Iterable, Iterator
+from itertools import chain
+from typing import NamedTuple
+
+import numpy as np
+
+from mr_canopy.core.duplicates.rows import Links, Rows, Rule
+from mr_canopy.core.measures import Euclidean
+from mr_canopy.core.points import Ints, Mask, take
+from mr_canopy.core.search import Pairs, Search
+from mr_canopy.errors import UsageError
+
+MOST_PAIRS = 50_000_000
+_MOST_NEIGHBOURS = 32
+
+
+class Found(NamedTuple):
+    links: Links
+    crowded: Ints  # positions
+    comparisons: int
+
+
+class _CrowdedError(Exception):
+    pass
+
+
+def close_pairs(
+    rule: Rule, pieces: Iterable[Rows], screen: tuple[int, float] | None, lists_all: bool
+) -> Found:
+    """`pieces` are read several times. With `lists_all`, no row is crowded."""
+    sizes = [(len(piece), int(piece.is_home.sum())) for piece in pieces]
+    total, at_home = map(sum, zip(*sizes, strict=True))
+    comparisons = at_home * (at_home - 1) // 2 + at_home * (total - at_home)
+    room = 2 * MOST_PAIRS + total if lists_all else _MOST_NEIGHBOURS * total
+    try:
+        links = Links.joined(_links(rule, pieces, None, screen, room))
+        return Found(links, np.empty(0, np.int64), comparisons)
+    except _CrowdedError:
+        if lists_all:
+            raise too_many_pairs("there are") from None
+    crowded = np.concatenate(
+        [piece.positions[_are_crowded(rule, piece, pieces)] for piece in pieces]
+    )
+    return Found(Links.joined(_links(rule, pieces, crowded, None, None)), crowded, comparisons)
+
+
+def too_many_pairs(sign: str) -> UsageError:
+    return UsageError(
+        f"{sign} more than {MOST_PAIRS:,} close pairs, which is the limit for `pairs`; "
+        "drop that, since the table names each row's original anyway, or lower `within`"
+    )
+
+
+def _links(
+    rule: Rule,
+    pieces: Iterable[Rows],
+    crowded: Ints | None,
+    screen: tuple[int, float] | None,
+    room: int | None,
+) -> Iterator[Links]:
+    """Of the rows that are at home or, once the `crowded` are known, of all the others."""
+
+    def asks(piece: Rows) -> Mask:
+        return np.asarray(piece.is_home) if crowded is None else ~np.isin(piece.positions, crowded)
+
+    for left in pieces:
+        asking = np.flatnonzero(asks(left))
+        for right in pieces if len(asking) else ():
+            found, is_asking = [], asks(right)
+            for rows, theirs, _ in _candidates(rule, left, asking, right, screen):
+                if room is not None and (room := room - len(rows)) < 0:
+                    raise _CrowdedError
+                own = asking[rows]
+                is_first = (left.positions[own] < right.positions[theirs]) | ~is_asking[theirs]
+                is_wanted = is_first & (left.is_home[own] | right.is_home[theirs])
+                found.append((own[is_wanted], theirs[is_wanted]))
+            for own, theirs in found:
+                yield _measured(rule, left, own, right, theirs)
+
+
+def _candidates(
+    rule: Rule, left: Rows, asking: Ints, right: Rows, screen: tuple[int, float] | None
+) -> Iterator[Pairs]:
+    if screen is None:
+        return Search(rule.measure, right.points()).within(left.points(asking), rule.within)
+    sketches = left.sketches[asking].astype(float)
+    return Search(Euclidean(), right.sketches.astype(float)).within(sketches, screen[1])
+
+
+def _measured(rule: Rule, left: Rows, own: Ints, right: Rows, theirs: Ints) -> Links:
+    distances = rule.distances(left, own, right, theirs)
+    kept = np.flatnonzero(distances < rule.within)
+    if rule.confirm:
+        ends = (
+            sorted([(left, own[at]), (right, theirs[at])], key=lambda end: end[0].positions[end[1]])
+            for at in kept
+        )
+        kept = kept[np.fromiter((rule.confirms(*pair) for pair in ends), bool)]
+    names = {
+        int(side.positions[row]): side.names[row]
+        for side, rows in ((left, own), (right, theirs))
+        if side.names
+        for row in np.unique(rows[kept]).tolist()
+    }
+    first, second = left.positions[own[kept]], right.positions[theirs[kept]]
+    return Links(np.minimum(first, second), np.maximum(first, second), distances[kept], names)
+
+
+def _are_crowded(rule: Rule, piece: Rows, pieces: Iterable[Rows]) -> Mask:
+    """A row stops looking once it has enough neighbours, so it meets them a few at first."""
+    counts, points, size = np.zeros(len(piece), np.int64), piece.points(), _MOST_NEIGHBOURS + 2
+    others = (other for other in pieces if other.positions[0] != piece.positions[0])
+    for other in chain([piece], others):
+        order = np.random.default_rng(0).permutation(len(other))
+        while len(order) and (asking := np.flatnonzero(counts <= _MOST_NEIGHBOURS + 1)).size:
+            search = Search(rule.measure, other.points(order[:size]))
+            for pairs in search.within(take(points, asking), rule.within):
+                counts[asking] += np.bincount(pairs.rows, minlength=len(asking))
+            order, size = order[size:], min(2 * size, 1 << 20)
+        if counts.min() > _MOST_NEIGHBOURS + 1:
+            break
+    return counts > _MOST_NEIGHBOURS + 1  # each has met itself

@@ -1,0 +1,140 @@
+"""Rows on their way between tasks, and the close pairs that are found among them."""
+
+import json
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, fields
+from itertools import chain
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from mr_canopy.core.measures import Measure
+from mr_canopy.core.points import (
+    Floats,
+    Ints,
+    Points,
+    is_dense,
+    slices,
+    stack,
+    take,
+    values_per_row,
+)
+from mr_canopy.core.user_code import UserFunction
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    positions: Ints  # in the whole input
+    packed: Any  # the points, in float32 if that loses nothing
+    names: list[str | None] | None
+    records: list[str] | None  # each one's columns as JSON, for a user's function
+    sketches: Any = None
+    canopies: Any = None  # the one that each is sent to
+    is_home: Any = None
+
+    def __len__(self) -> int:
+        return len(self.positions)
+
+    def __getitem__(self, chosen: slice | Ints) -> "Rows":
+        def part(column: Any) -> Any:
+            if column is None or isinstance(chosen, slice):
+                return None if column is None else column[chosen]
+            return (
+                [column[at] for at in chosen.tolist()]
+                if type(column) is list
+                else take(column, chosen)
+            )
+
+        return Rows(*map(part, vars(self).values()))
+
+    @classmethod
+    def joined(cls, parts: Sequence["Rows"]) -> "Rows":
+        def whole(name: str) -> Any:
+            columns = [getattr(part, name) for part in parts]
+            if any(type(column) is list for column in columns):
+                return list(
+                    chain(
+                        *(
+                            own or [None] * len(part)
+                            for own, part in zip(columns, parts, strict=True)
+                        )
+                    )
+                )
+            return None if columns[0] is None else stack(columns)
+
+        return cls(*(whole(field.name) for field in fields(cls)))
+
+    def points(self, chosen: slice | Ints = slice(None)) -> Points:
+        points: Points = self.packed[chosen].astype(float, copy=False)
+        return points
+
+    def name(self, row: int) -> str | None:
+        return self.names[row] if self.names else None
+
+
+def packed(points: Points) -> Any:
+    if not is_dense(points):
+        return points
+    with np.errstate(over="ignore"):
+        single = points.astype(np.float32)
+    return single if np.array_equal(single, points) else points
+
+
+def in_pieces(parts: Iterable[Rows], values: int) -> Iterator[Rows]:
+    """The same rows, joined until they have about so many values."""
+    held, size = [], 0
+    for part in parts:
+        held.append(part)
+        if (size := size + part.packed.size + 16 * len(part)) >= values:
+            yield Rows.joined(held)
+            held, size = [], 0
+    if held:
+        yield Rows.joined(held)
+
+
+class Links(NamedTuple):
+    """Pairs of positions, with their distance."""
+
+    earlier: Ints
+    later: Ints
+    distances: Floats
+    names: dict[int, str | None]  # of those that have one
+
+    @classmethod
+    def joined(cls, parts: Iterable["Links"]) -> "Links":
+        """Each pair once, in order of the later row and then of the earlier."""
+        nothing = cls(np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0), {})
+        *columns, names = zip(nothing, *parts, strict=True)
+        earlier, later, distances = map(np.concatenate, columns)
+        order = np.lexsort((earlier, later))
+        is_new = (np.diff(earlier[order], prepend=-1) | np.diff(later[order], prepend=-1)) != 0
+        named = {position: name for some in names for position, name in some.items()}
+        return cls(*(column[order[is_new]] for column in (earlier, later, distances)), named)  # type: ignore[call-arg]
+
+
+@dataclass(frozen=True)
+class Rule:
+    """What makes two rows duplicates."""
+
+    measure: Measure
+    within: float
+    confirm: UserFunction | None = None
+
+    def distances(self, left: Rows, own: Ints, right: Rows, theirs: Ints) -> Floats:
+        distances = np.empty(len(own))
+        for part in slices(len(own), (1 << 16) // values_per_row(left.packed)):
+            distances[part] = self.measure.between(
+                left.points(own[part]), right.points(theirs[part])
+            )
+        return distances
+
+    def confirms(self, earlier: tuple[Rows, int], later: tuple[Rows, int]) -> bool:
+        if self.confirm is None:
+            return True
+        return self.confirm.says(bool, _shown(*earlier), _shown(*later))
+
+
+def _shown(rows: Rows, row: int) -> dict[str, Any]:
+    assert rows.records is not None
+    point = rows.points(slice(row, row + 1))
+    return {"vector": point[0] if is_dense(point) else point} | json.loads(rows.records[row])

@@ -1,0 +1,66 @@
+"""`mr-canopy dedupe` with no distance: what a few distances would do."""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from mr_canopy.core.duplicates.rows import Rows
+from mr_canopy.core.measures import Measure
+from mr_canopy.core.thresholds import smallest_threshold
+from mr_canopy.driver.options import Result
+from mr_canopy.driver.session import Input
+from mr_canopy.errors import DataError
+from mr_canopy.passes.probes import FetchRows, NearestEarlier
+from mr_canopy.passes.table import CountRows
+
+_PROBES = 1_000
+_SHARES = (0.003, 0.01, 0.03, 0.06, 0.1, 0.2, 0.35, 0.5, 0.7)  # of the rows
+
+
+class Choice(NamedTuple):
+    within: float
+    dropped: int  # about so many rows have an earlier row that near
+    example: tuple[str, str]  # the farthest such pair that was seen
+    distance: float  # of that pair
+
+
+@dataclass(frozen=True, kw_only=True)
+class DistancesResult(Result):
+    measure: Measure
+    choices: list[Choice]
+
+
+def choices(data: Input, measure: Measure) -> DistancesResult:
+    data.run(CountRows())
+    numbering, rows = data.numbering(), data.points + data.outcome()["skipped"]
+    wanted = np.random.default_rng(0).choice(rows, min(rows, _PROBES), replace=False)
+    if not (parts := data.run(FetchRows(measure, numbering, wanted)).summary):
+        raise DataError(f"the sampled points are zero vectors, which have no {measure} distance")
+    links = data.run(NearestEarlier(measure, numbering, probes := Rows.joined(parts))).summary
+    links.names.update(zip(probes.positions.tolist(), probes.names or (), strict=False))
+
+    def named(position: int) -> str:
+        [file], [row] = numbering.located(np.array([position]))
+        return links.names.get(position) or (
+            f"{file}:{row}" if data.dataset.files[1:] else f"row {row}"
+        )
+
+    order = np.argsort(links.distances, kind="stable")[: np.isfinite(links.distances).sum()]
+    distances, found = links.distances[order], {}
+    floor = distances[distances > smallest_threshold(measure)].min(initial=1) / 10  # for copies
+    for share in _SHARES if len(order) else ():
+        within = _above(max(distances[min(int(share * len(probes)), len(order) - 1)], floor))
+        at = order[(count := int(np.searchsorted(distances, within))) - 1]
+        example = named(int(links.earlier[at])), named(int(links.later[at]))
+        found[within] = Choice(
+            within, round(count * rows / len(wanted)), example, float(links.distances[at])
+        )
+    return DistancesResult(measure=measure, choices=list(found.values()), **data.outcome())
+
+
+def _above(distance: float) -> float:
+    """The next number of two digits."""
+    unit = 10.0 ** (math.floor(math.log10(distance)) - 1)
+    return float(f"{(math.floor(distance / unit + 1e-9) + 1) * unit:.2g}")
