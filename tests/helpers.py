@@ -68,3 +68,13 @@ def snapshot(folder):
     """Every file below a folder, with its content."""
     files = filter(Path.is_file, Path(folder).rglob("*"))
     return {str(file.relative_to(folder)): file.read_bytes() for file in files}
+
+
+def with_copies(rows, width, seed=0, spread=0.25):
+    """Like embeddings: a falling spectrum, no gaps, and a fifth of the rows near others."""
+    rng = np.random.default_rng(seed)
+    scale = (1 + np.arange(width) / 5) ** -0.9
+    points = rng.normal(size=(rows, width)) * scale / np.linalg.norm(scale)
+    moves = rng.normal(size=(rows // 5, width)) * scale / np.linalg.norm(scale)
+    points[: rows // 5] = points[-(rows // 5) :] + moves * rng.uniform(0, spread, (rows // 5, 1))
+    return rng.permutation(points).astype(np.float32).astype(float)

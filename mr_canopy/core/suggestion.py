@@ -17,7 +17,7 @@ from mr_canopy.core.counting import Count, counts_of, unrounded
 from mr_canopy.core.coverage import Cover, Level
 from mr_canopy.core.limits import CanopyLimit
 from mr_canopy.core.measures import Measure
-from mr_canopy.core.points import Points, is_sparse, take, to_dense
+from mr_canopy.core.points import Points, is_sparse, take, to_dense, values_per_row
 from mr_canopy.core.sampling import Sample
 from mr_canopy.core.search import Search
 from mr_canopy.core.seeds import Seeds
@@ -25,6 +25,7 @@ from mr_canopy.core.thresholds import Thresholds, rounded, scaled
 
 _MOST_TRIALS, _TRIAL_WORK = 5, 50_000_000
 _SLIGHT_ERROR = 0.01
+_MOST_SPARSE_VALUES = 1_000_000
 _MANY = 100  # so many that stand apart are beyond doubt, and slow to count
 _FEW = 20  # so few canopies can stand apart by luck, on the sides of one cloud
 
@@ -183,8 +184,11 @@ def _best_of(
 def _trial_error(measure: Measure, sample: Sample, pair: Thresholds, canopies: int) -> float:
     """By what share a pass and merge miss this many canopies, over some orders of the sample."""
     random, limit, errors = np.random.default_rng(0), CanopyLimit(len(sample)), []
+    rows = len(sample)
+    if is_sparse(sample.points):  # canopies that overlap would each come to hold all its terms
+        rows = max(_MOST_SPARSE_VALUES // values_per_row(sample.points), 8 * canopies)
     for _ in range(min(_TRIAL_WORK // (sample.points.size * (canopies + 100)) + 1, 12)):
-        order = random.permutation(len(sample))
+        order = random.permutation(len(sample))[:rows]
         found = CanopyPass(Seeds(measure, pair, limit))
         found.observe(take(sample.points, order))
         centers = found.canopies(spreads=False).centers

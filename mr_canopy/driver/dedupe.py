@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Unpack
+from typing import NamedTuple, Unpack
 
 import numpy as np
 
@@ -35,6 +35,7 @@ from mr_canopy.passes.duplicates import FindPairs, MarkRows, SettleCrowds, ident
 from mr_canopy.passes.task import ZERO_VECTORS
 from mr_canopy.results.parts import PAIRS
 
+_FEW_DISTINCT, _MANY_COPIES = 2_000, 32
 _BUCKET_VALUES = 10 << 20
 _BUCKETS_PER_REDUCER, _FEWEST_REDUCERS, _MOST_REDUCERS = 4, 4, 1_000
 
@@ -106,18 +107,19 @@ def dedupe(
             return choices(data := session.read(listing), scaled(data))
         with session.replacing([*delivery.names, *([PAIRS] if pairs else [])], overwrite):
             rule = Rule(scaled(data := session.read(listing)), within, test)
-            work = _planned(data, rule, recall, pairs, seed, options.get("jobconf") or {})
-            tally, found, _ = data.run(work)
-            if zeros := tally.counts[ZERO_VECTORS]:
-                data.notice(
-                    f"{zeros:,} zero vector(s) have no direction, so under cosine they are kept."
+            sample = sampling.draw(data, rule.measure, seed, is_quick=True)
+            if not pairs and _is_mostly_copies(sample):
+                found = _among_few(data, rule, len(sample))
+            else:
+                found = _in_canopies(
+                    data, _planned(data, rule, sample, recall, pairs, options.get("jobconf") or {})
                 )
-            if pairs and len(found.links.later) > MOST_PAIRS:
-                raise too_many_pairs("there are")
-            settled = (
-                len(found.crowded) and data.run(SettleCrowds(rule, work.numbering, found)).summary
-            )
-            originals = settled or keeping.originals(rule, found.links, ())
+            if found.zero_vectors:
+                data.notice(
+                    f"{found.zero_vectors:,} zero vector(s) have no direction, "
+                    "so under cosine they are kept."
+                )
+            originals = found.originals
 
             plan = delivery.plan(data, {})
             results = {KEEP: BOOL} | plan.reference_kinds(DUPLICATE_OF) | {DISTANCE: FLOAT}
@@ -126,15 +128,14 @@ def dedupe(
             )
             if pairs:
                 _write_pairs(data, found.links, plan)
-        lengths = rule.measure.length(found.links.distances) / rule.measure.length(within)
         return DedupeResult(
             measure=rule.measure,
             within=within,
             kept=data.points - len(originals.later),
             dropped=len(originals.later),
-            exact=work.blocking.recalls is None,
-            recall=round(work.blocking.recall(lengths), 4),
-            canopies=len(work.blocking.canopies),
+            exact=found.recall is None,
+            recall=1.0 if found.recall is None else round(found.recall, 4),
+            canopies=found.canopies,
             comparisons=found.comparisons,
             comparisons_saved=max(1 - found.comparisons / max(math.comb(data.points, 2), 1), 0),
             pairs=len(found.links.later) if pairs else None,
@@ -143,10 +144,52 @@ def dedupe(
         )
 
 
+class _Findings(NamedTuple):
+    originals: Links
+    links: Links  # all that were listed
+    recall: float | None  # None if it is exact
+    canopies: int
+    comparisons: int
+    zero_vectors: int
+
+
+def _is_mostly_copies(sample: Sample) -> bool:
+    is_few = sample.is_complete and len(sample) <= _FEW_DISTINCT
+    return is_few and bool(sample.counts.sum() > _MANY_COPIES * len(sample))
+
+
+def _among_few(data: Input, rule: Rule, distinct: int) -> _Findings:
+    """So few rows can be kept that each row may meet them all."""
+    nothing = Links.joined(())
+    tally, originals, _ = data.run(SettleCrowds(rule, data.numbering(), nothing, None))
+    comparisons = data.points * distinct
+    return _Findings(
+        originals or nothing, nothing, None, 1, comparisons, tally.counts[ZERO_VECTORS]
+    )
+
+
+def _in_canopies(data: Input, work: FindPairs) -> _Findings:
+    rule, plan = work.rule, work.blocking
+    tally, (links, crowded, comparisons), _ = data.run(work)
+    if work.lists_all and len(links.later) > MOST_PAIRS:
+        raise too_many_pairs("there are")
+    settled = len(crowded) and data.run(SettleCrowds(rule, work.numbering, links, crowded)).summary
+    originals = settled or keeping.originals(rule, links, ())
+    recall = plan.recall(rule.measure.length(links.distances) / rule.measure.length(rule.within))
+    return _Findings(
+        originals, links, recall, len(plan.canopies), comparisons, tally.counts[ZERO_VECTORS]
+    )
+
+
 def _planned(
-    data: Input, rule: Rule, recall: float, lists_all: bool, seed: int, jobconf: Mapping[str, str]
+    data: Input,
+    rule: Rule,
+    sample: Sample,
+    recall: float,
+    lists_all: bool,
+    jobconf: Mapping[str, str],
 ) -> FindPairs:
-    sample, site = sampling.draw(data, rule.measure, seed, is_quick=True), data.session.site
+    site = data.session.site
     if lists_all and _expected_pairs(rule, sample, data.points) > 1.5 * MOST_PAIRS:
         raise too_many_pairs("a sample points to")
     plan = blocking.chosen(rule.measure, sample, data.points, rule.within, recall, site.cores)

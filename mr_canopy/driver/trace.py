@@ -29,7 +29,7 @@ def traced_points(dataset: Dataset) -> dict[Split, NamedPoints]:
     parts: dict[Split, NamedPoints] = {}
     for split in reader.splits() if dataset.size <= _MAX_BYTES else ():
         part = parts[split] = []
-        for block in reader.map_split(split, lambda block: block):
+        for block in reader.blocks_in(split):
             if sum(map(len, parts.values())) + len(block) > MAX_POINTS:
                 raise _too_large()
             part += zip(block.names or [None] * len(block), _rows(block.points), strict=True)

@@ -45,7 +45,7 @@ class Reader:
             self._on_count(counter, int(amount))
 
     def splits(self) -> Iterator[Split]:
-        """Each in turn, ready for `map_split`."""
+        """Each in turn, ready for `blocks_in`."""
         files = dict.fromkeys(split.file for split in self.all_splits)
         remote = [file for file in files if is_remote(file.path) and not self._fed]
         with ExitStack() as stack:
@@ -93,32 +93,25 @@ class Reader:
         for splits in self.bundles():
             if (block := self.joined(splits)) is not None:
                 yield work(block)
-            else:
-                for split in splits:
-                    yield from self.map_split(split, work)
+                continue
+            for split in splits:
+                with naming(split.file.label):
+                    yield from in_threads(work, self.blocks_in(split), self.threads_for(split))
 
     def blocks(self) -> Iterator[Block]:
         return self.map(lambda block: block)
 
-    def map_split(self, split: Split, work: Callable[[Block], Result]) -> Iterator[Result]:
+    def blocks_in(self, split: Split) -> Iterator[Block]:
         layout, records, rows = self.layout, 0, 0
-
-        def decode_and_work(chunk: Any) -> tuple[Block, list[Result]]:
-            block = layout.decode(chunk)
-            block.origins = [Origin(split, 0, 0, block.rows)]
-            self._complete(block)
-            has_rows = block.rows if layout.keeps_cells else len(block)
-            is_wanted = has_rows and (layout.options.skip_bad_records or not block.faults)
-            return block, [work(block)] if is_wanted else []
-
         self.count(SPLITS, 1)
         with naming(split.file.label):
-            chunks = self._chunks(split)
-            for block, results in in_threads(decode_and_work, chunks, self.threads_for(split)):
+            for block in in_threads(layout.decode, self._chunks(split), self.threads_for(split)):
                 block.origins = [Origin(split, records, rows, block.rows)]
-                self._account(block)
                 records, rows = records + block.records, rows + block.rows
-                yield from results
+                self._complete(block)
+                self._account(block)
+                if block.rows if layout.keeps_cells else len(block):
+                    yield block
         self.tally.note_extent(split, records, rows)
 
     def threads_for(self, split: Split) -> int:

@@ -119,7 +119,7 @@ class BlockJob(PlannedJob, Generic[Settings]):
         self.set_status(f"reading {split.file.label!a} from byte {split.start}")
         self.place, self.threads = split.place, reader.threads_for(split)
         self.emit(step["mapper_init"] and step["mapper_init"]())
-        for block in reader.map_split(split, lambda block: block) if blocks is None else blocks:
+        for block in reader.blocks_in(split) if blocks is None else blocks:
             self.emit(step["mapper"](split.file.label, block))
         self.emit(step["mapper_final"] and step["mapper_final"]())
 

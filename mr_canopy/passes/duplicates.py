@@ -25,7 +25,7 @@ from mr_canopy.passes.table import Numbering, TablePass
 from mr_canopy.passes.task import ZERO_VECTORS, Summary, Task
 
 _HELD_VALUES, _SENT_VALUES = 4 << 20, 1 << 19  # by a mapper
-_PIECE_VALUES, _RECEIVED_VALUES = 4 << 20, 20 << 20  # by a reducer, in memory
+_PIECE_VALUES, _RECEIVED_VALUES = 3 << 20, 16 << 20  # by a reducer, in memory
 
 
 @dataclass(frozen=True)
@@ -134,17 +134,25 @@ class FindPairs(_RowsPass[Found]):
 class SettleCrowds(_RowsPass[Links | None]):
     """Gives the originals of all the rows that are dropped."""
 
-    found: Found
+    links: Links
+    crowded: Ints | None  # None for all the rows
 
     title, reducers = "Settling crowded rows", 1
 
     def summarise(self, task: Task) -> None:
-        crowded = self.found.crowded
         for block in task.input.blocks():
-            rows = self.rows_of(block, task.input.layout)
-            places = crowded.take(crowded.searchsorted(rows.positions), mode="clip")
-            if (chosen := np.flatnonzero(places == rows.positions)).size:
-                self.send_rows(task, 0, replace(rows, packed=packed(rows.packed)), chosen)
+            rows, is_sent = (
+                self.rows_of(block, task.input.layout),
+                self.rule.measure.measurable(block.points),
+            )
+            task.input.count(ZERO_VECTORS, (~is_sent).sum())
+            if self.crowded is not None:
+                found = self.crowded.take(self.crowded.searchsorted(rows.positions), mode="clip")
+                is_sent &= found == rows.positions
+            if is_sent.any():
+                self.send_rows(
+                    task, 0, replace(rows, packed=packed(rows.packed)), np.flatnonzero(is_sent)
+                )
 
     def receive(self, task: Task, groups: Groups) -> Links:
         def received() -> Iterator[Rows]:
@@ -154,7 +162,7 @@ class SettleCrowds(_RowsPass[Links | None]):
                 task.input.count("crowded rows", len(rows))
                 yield rows
 
-        return keeping.originals(self.rule, self.found.links, received())
+        return keeping.originals(self.rule, self.links, received())
 
     def merge(self, summaries: Iterator[Links | None]) -> Links | None:
         return next(filter(None, summaries), None)

@@ -27,7 +27,7 @@ class WriteSequenceFiles(Pass[list[str]]):
             with task.new_file(names[-1]) as file:
                 writer = seqfile.Writer(file, *classes)
                 try:
-                    for block in task.input.map_split(split, lambda block: block):
+                    for block in task.input.blocks_in(split):
                         writer.write(encode(block))
                 except RecordError as error:
                     raise DataError(f"{split.file.label}: {error}") from None

@@ -23,15 +23,15 @@ class NameSeeds(Pass[Found]):
     def summarise(self, task: Task) -> Found:
         keys, found = hashes(self.seeds), Found()
         order = np.argsort(keys)
-        for split in task.input.splits():
-            for block, own in task.input.map_split(split, lambda b: (b, hashes(b.points))):
-                seeds = order.take(np.searchsorted(keys, own, sorter=order), mode="clip")
-                rows = block.point_rows() + block.origins[0].row
-                for at in np.flatnonzero(keys[seeds] == own).tolist():
-                    name = block.names[at] if block.names else None
-                    found.setdefault(
-                        int(seeds[at]), (name, split.file.label, split.place, rows[at])
-                    )
+        for block in (
+            block for split in task.input.splits() for block in task.input.blocks_in(split)
+        ):
+            [(split, _, first, _)], own = block.origins, hashes(block.points)
+            seeds = order.take(np.searchsorted(keys, own, sorter=order), mode="clip")
+            rows = block.point_rows() + first
+            for at in np.flatnonzero(keys[seeds] == own).tolist():
+                name = block.names[at] if block.names else None
+                found.setdefault(int(seeds[at]), (name, split.file.label, split.place, rows[at]))
         return found
 
     def merge(self, summaries: Iterator[Found]) -> Found:

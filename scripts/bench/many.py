@@ -1,5 +1,6 @@
 """The suites for many clusters, many files and long texts."""
 
+import json
 import subprocess
 import sys
 from collections.abc import Iterator
@@ -8,7 +9,7 @@ from pathlib import Path
 import inputs
 import numpy as np
 import pandas as pd
-from measuring import HERE, Bench, ratio
+from measuring import HERE, Bench, Timing, ratio
 
 Table = Iterator[list[object]]
 
@@ -26,6 +27,28 @@ def cells(bench: Bench) -> Table:
         found = pd.read_parquet(bench.out / "assignments").cluster.to_numpy()
         name = " ".join(map(str, ["kmeans -k 2000", *flags]))
         yield [f"`{name}`", ours, _inertia(source, found), ratio(faiss, ours)]
+
+
+def copies(bench: Bench) -> Table:
+    """The true pairs are those of `--recall 1`. The last two rows are single runs."""
+    yield ["close pairs of `copies`", "time", "recall", "its estimate", "times as fast as FAISS"]
+    source, found = _embeddings(bench, "copies"), bench.folder / "pairs.npy"
+    flags = ["-dm", "cosine", "--within", 0.1, "--json"]
+
+    def dedupe(path: Path, *more: object, runs: int | None = None) -> tuple[Timing, dict]:
+        timing = bench.product("dedupe", path, *flags, *more, runs=runs)
+        return timing, json.loads((bench.folder / "stdout").read_text())
+
+    exact, truth = dedupe(source, "--pairs", "--recall", 1, runs=1)
+    faiss = bench.peer("many_canopies.py", "faiss-pairs", source, 0.1, 2, found)
+    yield ["FAISS IVF, 2 probes", faiss, f"{len(np.load(found)) / truth['pairs']:.4f}", "", "1.0"]
+    ours, summary = dedupe(source, "--pairs")
+    recall = f"{summary['pairs'] / truth['pairs']:.4f}"
+    yield ["`dedupe --pairs`", ours, recall, summary["recall"], ratio(faiss, ours)]
+    yield ["with `--recall 1`", exact, 1, 1, ratio(faiss, exact)]
+
+    ours, summary = dedupe(_embeddings(bench, "copies", 10), "--pairs", runs=1)
+    yield ["ten times the rows", ours, "", summary["recall"], ""]
 
 
 def many(bench: Bench) -> Table:

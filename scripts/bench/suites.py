@@ -9,7 +9,7 @@ from pathlib import Path
 
 import inputs
 import numpy as np
-from many import cells, heavy, many, scaling
+from many import cells, copies, heavy, many, scaling
 from measuring import HERE, Bench, Timing, count_lines, ratio
 from on_hadoop import hadoop
 from workloads import WORKLOADS
@@ -249,6 +249,7 @@ SUITES = {
     for suite in (
         targets,
         cells,
+        copies,
         many,
         heavy,
         scaling,

@@ -1,3 +1,4 @@
+import json
 import subprocess
 import sys
 
@@ -7,10 +8,11 @@ import pandas as pd
 import pytest
 
 import mr_canopy
+from mr_canopy.core.duplicates import blocking
 from tests.cluster.helpers import assert_same_result, fetched, hadoop
 from tests.conformance import check_classic_case, check_mahout_case
 from tests.docs import check_subclasses
-from tests.helpers import blobs, points_in, write_points
+from tests.helpers import blobs, points_in, snapshot, with_copies, write_points
 
 pytestmark = pytest.mark.cluster
 SPARK = "-r spark -Dspark.ui.enabled=false -- --spark-master local[2]"
@@ -154,3 +156,34 @@ def test_a_cluster_numbers_and_skips_rows_as_inline_does(cli, tmp_path, hdfs, ru
     pd.testing.assert_frame_equal(ours.drop(columns="file"), theirs.drop(columns="file"))
     parts = sorted((fetched(output) if "hadoop" in runner else tmp_path / "out").glob("skipped/p*"))
     assert list(pd.concat(map(pd.read_csv, parts)).place) == ["line 7", "line 1502"]
+
+
+@pytest.mark.parametrize("runner", ["-r hadoop", SPARK])
+def test_dedupe_with_several_reducers_gives_the_result_of_inline(
+    cli, tmp_path, hdfs, runner, monkeypatch
+):
+    monkeypatch.setattr(blocking, "_QUICK", 0)
+    monkeypatch.setattr(blocking, "_VALUE", 0)
+    points = with_copies(3000, 80, spread=0.4).round(3)
+    is_hadoop = "hadoop" in runner
+    if is_hadoop:  # a crowd, which takes a job of its own
+        points[::5] = points[0]
+    frame = (
+        pd.DataFrame(points)
+        .add_prefix("x")
+        .assign(id=np.arange(3000) * 3, label=np.arange(3000) // 1500)
+    )
+    frame.to_csv("a.csv", index=False)
+    hadoop("fs", "-put", "a.csv", hdfs)
+    (tmp_path / "mine.py").write_text("def same(a, b):\n    return a['label'] == b['label']\n")
+    monkeypatch.syspath_prepend(tmp_path)
+    flags = "dedupe -dm euclidean --within 0.3 --recall 0.9 --confirm mine:same --json"
+    flags += " --split-size 900000" if is_hadoop else " --pairs"
+    expected = json.loads(cli(flags, "-i a.csv -o expected -r inline").out)
+    found = cli(flags, f"-i {hdfs}/a.csv -o {hdfs}/out -Dmapreduce.job.reduces=3", runner)
+    assert ("Settling crowded rows" in found.err) == is_hadoop and not expected["exact"]
+    for field in ("kept", "comparisons", "recall", "pairs"):
+        assert json.loads(found.out)[field] == expected[field]
+    result = fetched(f"{hdfs}/out")
+    assert mr_canopy.load(result).assignments.equals(mr_canopy.load("expected").assignments)
+    assert snapshot(result / "pairs") == snapshot("expected/pairs")

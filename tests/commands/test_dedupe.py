@@ -17,10 +17,11 @@ from scipy.spatial.distance import pdist
 import mr_canopy
 from mr_canopy.core.duplicates import blocking, keeping, pairs
 from mr_canopy.driver import dedupe
+from mr_canopy.formats.layout import Layout
 from mr_canopy.passes import duplicates
 from tests import obvious
 from tests.core.cases import KINDS, awkward_points, spelled
-from tests.helpers import snapshot, write_points
+from tests.helpers import snapshot, with_copies, write_points
 
 CALLS = []
 
@@ -35,21 +36,12 @@ def found_in(table):
     return [None if keep else (pytest.approx(d, rel=1e-11), row) for keep, d, row in rows]
 
 
-def with_copies(rows, width, seed=0, spread=0.25):
-    """Like embeddings: a falling spectrum, no gaps, and a fifth of the rows near others."""
-    rng = np.random.default_rng(seed)
-    scale = (1 + np.arange(width) / 5) ** -0.9
-    points = rng.normal(size=(rows, width)) * scale / np.linalg.norm(scale)
-    moves = rng.normal(size=(rows // 5, width)) * scale / np.linalg.norm(scale)
-    points[: rows // 5] = points[-(rows // 5) :] + moves * rng.uniform(0, spread, (rows // 5, 1))
-    return rng.permutation(points).astype(np.float32).astype(float)
-
-
 @pytest.fixture
 def tiny_pieces(monkeypatch):
     """So that a few rows are crowded, fill several pieces and wait on disk."""
     monkeypatch.setattr(pairs, "_MOST_NEIGHBOURS", 2)
     monkeypatch.setattr(keeping, "_STEP", 7)
+    monkeypatch.setattr(Layout, "chunk_bytes", 500)
     for name, size in (("_SENT", 200), ("_HELD", 900), ("_PIECE", 400), ("_RECEIVED", 1200)):
         monkeypatch.setattr(duplicates, f"{name}_VALUES", size)
 
@@ -218,7 +210,8 @@ def test_too_many_pairs_are_refused_before_they_are_sought(jitter, monkeypatch):
         mr_canopy.dedupe(points, within=1, pairs=True)
 
 
-def test_with_no_distance_it_shows_some_and_asks(cli, tmp_path):
+def test_with_no_distance_it_shows_some_and_asks(cli, tmp_path, monkeypatch):
+    monkeypatch.setattr(Layout, "chunk_bytes", 10)
     write_points(tmp_path / "a", [[0], [0], [10], [10.5], [30], [33], [90]])
     refusal = cli("dedupe -i a -dm euclidean --split-size 30", fails=True)
     assert "pass it as --within" in refusal.err

@@ -33,6 +33,7 @@ _SHARES = np.array([0.25, 0.5, 0.75, 1])  # of the distance's length, at which r
 _PROBES = 1_200
 _SAMPLED_PER_CANOPY, _MOST_CANOPIES = 8, 2_048
 _SCREEN_WIDTHS = (32, 48, 64, 96, 128)
+_MOST_LEFT = 8  # pairs for each row, to measure in full
 # Rough nanoseconds, by which plans are compared.
 _ROW, _VALUE, _PRODUCT = 300, 10, 1 / 35
 _QUICK = 2e9  # so much is spent to be exact
@@ -58,10 +59,10 @@ class Blocking:
             places.append(found + part.start * len(self.canopies))
         return *np.divmod(np.concatenate(places), len(self.canopies)), homes
 
-    def recall(self, length_shares: Floats) -> float:
+    def recall(self, length_shares: Floats) -> float | None:
         """Given the lengths of the pairs found, each of which stands for some that were not."""
         if self.recalls is None:
-            return 1.0
+            return None
         odds = np.interp(
             length_shares if len(length_shares) else 1, [0, *_SHARES], [1, *self.recalls]
         )
@@ -155,7 +156,7 @@ def _trial_pairs(
     A sample holds too few true pairs, so each step is along the line to a nearest neighbour.
     """
     count = min(_PROBES, len(sketches) // 3)
-    others, distances = Search(measure, points[count:]).nearest(points[:count], threads)
+    others, distances = Search(measure, points[count : 4 * count]).nearest(points[:count], threads)
     rows = np.flatnonzero(distances > 2 * measure.noise)
     stretch = measure.length(within) / measure.length(distances[rows])
     steps = (sketches[count + others[rows]] - sketches[rows]) * stretch[:, None]
@@ -180,17 +181,17 @@ def _meeting(recall: float, blocking: Blocking, starts: Snapped, steps: Snapped)
 def _screen(
     sketches: Snapped, reach: float, rows: float, model: Points
 ) -> tuple[int, float] | None:
-    """The fewest values of a sketch that leave hardly any pairs but the close ones."""
-    probes, others = sketches[:400], sketches[400:]
-    left = {}
+    """How many of a sketch's values to compare, if that is quicker than comparing the points."""
+    probes, others, whole = sketches[:400], sketches[400:], model.shape[1]
+    met = 4 * math.sqrt(rows)  # by a row in its canopies
+    costs = {whole: met * whole * _PRODUCT / 2}
     for width in (
         _SCREEN_WIDTHS if len(others) and reach < math.inf and not is_sparse(model) else ()
     ):
         first, second = probes[:, :width], others[:, :width]
         limits = (squared_norms(first)[:, None] - reach**2) / 2
-        left[width] = (first @ second.T - squared_norms(second) / 2 > limits).mean() * rows
-    fewest = min(left.values(), default=math.inf)
-    widths = [
-        width for width in left if left[width] < 1.2 * fewest + 0.3 and 2 * width < model.shape[1]
-    ]
-    return (widths[0], reach) if widths and fewest < 8 else None
+        left = (first @ second.T - squared_norms(second) / 2 > limits).mean() * rows
+        if left < _MOST_LEFT:
+            costs.setdefault(width, met * width * _PRODUCT + left * whole * _VALUE / 2)
+    best = min(costs, key=costs.__getitem__)
+    return None if best == whole else (best, reach)

@@ -13,11 +13,12 @@ import numpy as np
 from mr_canopy.core.duplicates.rows import Links, Rows, Rule
 from mr_canopy.core.measures import Euclidean
 from mr_canopy.core.points import Ints, Mask, take
-from mr_canopy.core.search import Pairs, Search
+from mr_canopy.core.search import Search
 from mr_canopy.errors import UsageError
 
 MOST_PAIRS = 50_000_000
 _MOST_NEIGHBOURS = 32
+_LARGE_PIECE = 5_000
 
 
 class Found(NamedTuple):
@@ -73,7 +74,7 @@ def _links(
         asking = np.flatnonzero(asks(left))
         for right in pieces if len(asking) else ():
             found, is_asking = [], asks(right)
-            for rows, theirs, _ in _candidates(rule, left, asking, right, screen):
+            for rows, theirs in _candidates(rule, left, asking, right, screen):
                 if room is not None and (room := room - len(rows)) < 0:
                     raise _CrowdedError
                 own = asking[rows]
@@ -86,11 +87,17 @@ def _links(
 
 def _candidates(
     rule: Rule, left: Rows, asking: Ints, right: Rows, screen: tuple[int, float] | None
-) -> Iterator[Pairs]:
-    if screen is None:
-        return Search(rule.measure, right.points()).within(left.points(asking), rule.within)
-    sketches = left.sketches[asking].astype(float)
-    return Search(Euclidean(), right.sketches.astype(float)).within(sketches, screen[1])
+) -> Iterator[tuple[Ints, Ints]]:
+    """A large piece is met a few rows at first, so that a crowd shows before it has cost much."""
+    measure, radius = (Euclidean(), screen[1]) if screen else (rule.measure, rule.within)
+    points = left.sketches[asking].astype(float) if screen else left.points(asking)
+    start, size = 0, len(right) if len(right) < _LARGE_PIECE else 4 * _MOST_NEIGHBOURS
+    while start < len(right):
+        part = slice(start, start + size)
+        others = right.sketches[part].astype(float) if screen else right.points(part)
+        for pairs in Search(measure, others).within(points, radius):
+            yield pairs.rows, pairs.centers + start
+        start, size = part.stop, 8 * size
 
 
 def _measured(rule: Rule, left: Rows, own: Ints, right: Rows, theirs: Ints) -> Links:
