@@ -16,6 +16,7 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
         ("README.md", "Canopies:       5"),
         ("docs/commands.md", "planet"),
         ("docs/tables.md", "Of which new"),
+        ("docs/duplicates.md", "Dropped"),
         ("docs/python.md", "5 canopies"),
         ("docs/jobs.md", "0\t7\n1\t3\n"),
         ("docs/thresholds.md", "Recommended"),

@@ -12,6 +12,7 @@ import numpy as np
 from mr_canopy.core.duplicates import blocking, keeping
 from mr_canopy.core.duplicates.pairs import MOST_PAIRS, too_many_pairs
 from mr_canopy.core.duplicates.rows import Links, Rule
+from mr_canopy.core.duplicates.sketch import WIDTH
 from mr_canopy.core.measures import Custom, Measure
 from mr_canopy.core.points import slices, values_per_row
 from mr_canopy.core.sampling import Sample
@@ -31,7 +32,8 @@ from mr_canopy.formats.results.assignments import DUPLICATE_OF, KEEP, StoredTabl
 from mr_canopy.formats.results.clustered_points import DISTANCE
 from mr_canopy.formats.results.manifest import MANIFEST_NAME
 from mr_canopy.formats.results.table_files import ROWS_AT_ONCE
-from mr_canopy.passes.duplicates import FindPairs, MarkRows, SettleCrowds, identities
+from mr_canopy.passes.duplicates import MarkRows, SettleCrowds, identities
+from mr_canopy.passes.pairs import FindPairs, MeasurePairs
 from mr_canopy.passes.task import ZERO_VECTORS
 from mr_canopy.results.parts import PAIRS
 
@@ -161,7 +163,7 @@ def _is_mostly_copies(sample: Sample) -> bool:
 def _among_few(data: Input, rule: Rule, distinct: int) -> _Findings:
     """So few rows can be kept that each row may meet them all."""
     nothing = Links.joined(())
-    tally, originals, _ = data.run(SettleCrowds(rule, data.numbering(), nothing, None))
+    tally, originals, _ = data.run(SettleCrowds(rule, data.numbering(), 1, nothing, None))
     comparisons = data.points * distinct
     return _Findings(
         originals or nothing, nothing, None, 1, comparisons, tally.counts[ZERO_VECTORS]
@@ -171,9 +173,17 @@ def _among_few(data: Input, rule: Rule, distinct: int) -> _Findings:
 def _in_canopies(data: Input, work: FindPairs) -> _Findings:
     rule, plan = work.rule, work.blocking
     tally, (links, crowded, comparisons), _ = data.run(work)
+    if plan.screen and len(links.later):
+        run = max(_BUCKET_VALUES // 4 // data.layout.dimensions, 1)
+        reducers = min(work.reducers, math.ceil(len(links.later) / run))
+        links = data.run(
+            MeasurePairs(rule, work.numbering, reducers, links.earlier, links.later, run)
+        ).summary
     if work.lists_all and len(links.later) > MOST_PAIRS:
         raise too_many_pairs("there are")
-    settled = len(crowded) and data.run(SettleCrowds(rule, work.numbering, links, crowded)).summary
+    settled = (
+        len(crowded) and data.run(SettleCrowds(rule, work.numbering, 1, links, crowded)).summary
+    )
     originals = settled or keeping.originals(rule, links, ())
     recall = plan.recall(rule.measure.length(links.distances) / rule.measure.length(rule.within))
     return _Findings(
@@ -193,13 +203,15 @@ def _planned(
     if lists_all and _expected_pairs(rule, sample, data.points) > 1.5 * MOST_PAIRS:
         raise too_many_pairs("a sample points to")
     plan = blocking.chosen(rule.measure, sample, data.points, rule.within, recall, site.cores)
-    values = data.points * plan.copies * (values_per_row(sample.points) + 16)
+    values = (
+        data.points * plan.copies * ((WIDTH if plan.screen else values_per_row(sample.points)) + 16)
+    )
     buckets = max(math.ceil(values / min(_BUCKET_VALUES, site.split_size / 8)), 1)
     buckets = min(max(buckets, _FEWEST_REDUCERS), len(plan.canopies))
     reducers = int(np.clip(buckets // _BUCKETS_PER_REDUCER, _FEWEST_REDUCERS, _MOST_REDUCERS))
     if (given := str(jobconf.get("mapreduce.job.reduces"))).isdecimal():
         reducers = max(int(given), 1)
-    return FindPairs(rule, data.numbering(), plan, buckets, min(reducers, buckets), lists_all)
+    return FindPairs(rule, data.numbering(), min(reducers, buckets), plan, buckets, lists_all)
 
 
 def _expected_pairs(rule: Rule, sample: Sample, rows: int) -> float:

@@ -8,6 +8,7 @@ import numpy as np
 
 from mr_canopy.core.duplicates.rows import Rows
 from mr_canopy.core.measures import Measure
+from mr_canopy.core.points import Floats
 from mr_canopy.core.thresholds import smallest_threshold
 from mr_canopy.driver.options import Result
 from mr_canopy.driver.session import Input
@@ -50,14 +51,25 @@ def choices(data: Input, measure: Measure) -> DistancesResult:
     order = np.argsort(links.distances, kind="stable")[: np.isfinite(links.distances).sum()]
     distances, found = links.distances[order], {}
     floor = distances[distances > smallest_threshold(measure)].min(initial=1) / 10  # for copies
-    for share in _SHARES if len(order) else ():
-        within = _above(max(distances[min(int(share * len(probes)), len(order) - 1)], floor))
+    marks = [
+        distances[min(int(share * len(probes)), len(order) - 1)] for share in _SHARES if len(order)
+    ]
+    for within in sorted(
+        _above(max(mark, floor)) for mark in [*marks, *_widest_gap(measure, distances)]
+    ):
         at = order[(count := int(np.searchsorted(distances, within))) - 1]
         example = named(int(links.earlier[at])), named(int(links.later[at]))
         found[within] = Choice(
             within, round(count * rows / len(wanted)), example, float(links.distances[at])
         )
     return DistancesResult(measure=measure, choices=list(found.values()), **data.outcome())
+
+
+def _widest_gap(measure: Measure, distances: Floats) -> list[float]:
+    """Its middle. Duplicates are likely to lie below it, and mere neighbours above."""
+    lengths = measure.length(distances[: int(0.9 * len(distances))])
+    at = np.argsort(np.diff(lengths))[-1:]
+    return list(measure.distance((lengths[at] + lengths[at + 1]) / 2))
 
 
 def _above(distance: float) -> float:

@@ -12,13 +12,13 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from scipy import sparse
-from scipy.spatial.distance import pdist
+from scipy.spatial.distance import pdist, squareform
 
 import mr_canopy
 from mr_canopy.core.duplicates import blocking, keeping, pairs
 from mr_canopy.driver import dedupe
+from mr_canopy.driver.session import Input
 from mr_canopy.formats.layout import Layout
-from mr_canopy.passes import duplicates
 from tests import obvious
 from tests.core.cases import KINDS, awkward_points, spelled
 from tests.helpers import snapshot, with_copies, write_points
@@ -42,8 +42,8 @@ def tiny_pieces(monkeypatch):
     monkeypatch.setattr(pairs, "_MOST_NEIGHBOURS", 2)
     monkeypatch.setattr(keeping, "_STEP", 7)
     monkeypatch.setattr(Layout, "chunk_bytes", 500)
-    for name, size in (("_SENT", 200), ("_HELD", 900), ("_PIECE", 400), ("_RECEIVED", 1200)):
-        monkeypatch.setattr(duplicates, f"{name}_VALUES", size)
+    for name, size in (("SENT", 200), ("_HELD", 900), ("_PIECE", 400), ("_RECEIVED", 1200)):
+        monkeypatch.setattr(f"mr_canopy.passes.pairs.{name}_VALUES", size)
 
 
 @pytest.mark.parametrize("name", obvious.MEASURE_NAMES[:-1])
@@ -237,3 +237,25 @@ def test_a_mistake_is_named(cli, tmp_path, flags, cause):
     write_points(tmp_path / "a", [[0], [0]])
     assert cause in cli("dedupe -i a", flags, fails=True).err
     assert not Path("out").exists()
+
+
+@pytest.mark.parametrize("flags", ["--pairs", f"--confirm {__name__}:same_label"])
+def test_wide_rows_go_as_sketches_and_are_measured_afterwards(cli, monkeypatch, flags):
+    monkeypatch.setattr(dedupe, "_BUCKET_VALUES", 100_000)
+    monkeypatch.setattr(blocking, "_MOST_LEFT", 99)
+    monkeypatch.setattr(blocking, "_VALUE", 0)
+    monkeypatch.setattr(Layout, "chunk_bytes", 200_000)
+    points, labels = with_copies(1200, 300, spread=0.2), np.arange(1200) % 2
+    points[::6] = points[0] + np.random.default_rng(0).normal(0, 0.005, points[::6].shape)
+    points[7] = 0
+    pd.DataFrame({"vector": list(points), "label": labels}).to_parquet("a")
+    runs, run = [], Input.run
+    monkeypatch.setattr(
+        Input, "run", lambda *given, **more: runs.append(given[1].title) or run(*given, **more)
+    )
+    cli("dedupe -i a -o out -dm euclidean --within 0.15 --split-size 900000", flags)
+    assert "Measuring pairs" in runs and ("Settling crowded rows" in runs) == ("confirm" in flags)
+    distances = squareform(pdist(points))
+    agrees = (lambda a, b: labels[a] == labels[b]) if "confirm" in flags else (lambda a, b: True)
+    expected = obvious.originals(range(1200), lambda a, b: distances[a, b], 0.15, agrees)
+    assert found_in(mr_canopy.load("out").assignments) == expected

@@ -1,6 +1,7 @@
 """Many clusters, many files and long texts."""
 
 import json
+import sys
 
 import numpy as np
 import pytest
@@ -40,13 +41,15 @@ def test_rough_iterations_end_in_an_exact_assignment(rough, measure):
         assert result.cost < 1.04 * KMeans(150, random_state=0).fit(points).inertia_
 
 
-@pytest.mark.parametrize("command", ["kmeans", "canopy"])
+@pytest.mark.parametrize("command", ["kmeans -x 3", "canopy"])
 @pytest.mark.parametrize("measure", ["euclidean", "cosine"])
 def test_no_split_or_runner_changes_them(rough, cli, command, measure):
     np.save("a.npy", np.random.default_rng(0).normal(size=(4000, 20)))
     flags = f"{command} -k 150 -dm {measure} -cl -i a.npy"
     cli(flags, "-o one -r inline")
     cli(flags, "-o many --split-size 70000")
+    cli(flags, "-o sent -- --python-bin", sys.executable)  # whose tasks keep no cache
+    assert [key for key, _ in points_in("one")] == [key for key, _ in points_in("sent")]
     assert [key for key, _ in points_in("one")] == [key for key, _ in points_in("many")]
 
 

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mr_canopy.core import coarse
-from mr_canopy.core.duplicates.sketch import Sketcher
+from mr_canopy.core.duplicates.sketch import WIDTH, Sketcher
 from mr_canopy.core.lattice import Snapped
 from mr_canopy.core.measures import Measure
 from mr_canopy.core.points import (
@@ -32,8 +32,9 @@ from mr_canopy.core.search import Search
 _SHARES = np.array([0.25, 0.5, 0.75, 1])  # of the distance's length, at which recall is measured
 _PROBES = 1_200
 _SAMPLED_PER_CANOPY, _MOST_CANOPIES = 8, 2_048
+_FEWEST_CANOPIES = 4  # so that much work is shared among reducers
 _SCREEN_WIDTHS = (32, 48, 64, 96, 128)
-_MOST_LEFT = 8  # pairs for each row, to measure in full
+_MOST_LEFT = 12  # pairs for each row, to compare in all of the sketch
 # Rough nanoseconds, by which plans are compared.
 _ROW, _VALUE, _PRODUCT = 300, 10, 1 / 35
 _QUICK = 2e9  # so much is spent to be exact
@@ -110,7 +111,7 @@ def chosen(
     screen = (
         _screen(sketches, reach, distinct, sample.points) if sketcher.axes is not None else None
     )
-    width = values_per_row(sample.points)
+    width = WIDTH // 2 if screen else values_per_row(sample.points)  # as it is sent
     pair_cost = (
         5 + width / 10 if is_sparse(sample.points) else 0.7 + (screen or [width])[0] * _PRODUCT
     )
@@ -139,7 +140,8 @@ def chosen(
         if recall < 1 and count > 1 and distinct**2 * pair_cost > _QUICK:
             trials = trials or _trial_pairs(measure, sample.points, sketches, within, threads)
             rough.append(latest := option(_meeting(recall, blocking, *trials)))
-        if count <= 1 or (latest.blocking.copies < 3 and count > 4):
+        fewest = 1 if distinct**2 * pair_cost < _QUICK else _FEWEST_CANOPIES
+        if count // 4 < fewest or latest.blocking.copies < 3:
             break
         count //= 4
     best_exact, best = (
@@ -192,6 +194,6 @@ def _screen(
         limits = (squared_norms(first)[:, None] - reach**2) / 2
         left = (first @ second.T - squared_norms(second) / 2 > limits).mean() * rows
         if left < _MOST_LEFT:
-            costs.setdefault(width, met * width * _PRODUCT + left * whole * _VALUE / 2)
+            costs.setdefault(width, met * width * _PRODUCT + left * WIDTH * _VALUE / 2)
     best = min(costs, key=costs.__getitem__)
     return None if best == whole else (best, reach)

@@ -11,7 +11,6 @@ from typing import NamedTuple
 import numpy as np
 
 from mr_canopy.core.duplicates.rows import Links, Rows, Rule
-from mr_canopy.core.measures import Euclidean
 from mr_canopy.core.points import Ints, Mask, take
 from mr_canopy.core.search import Search
 from mr_canopy.errors import UsageError
@@ -31,16 +30,17 @@ class _CrowdedError(Exception):
     pass
 
 
-def close_pairs(
-    rule: Rule, pieces: Iterable[Rows], screen: tuple[int, float] | None, lists_all: bool
-) -> Found:
-    """`pieces` are read several times. With `lists_all`, no row is crowded."""
+def close_pairs(rule: Rule, pieces: Iterable[Rows], width: int | None, lists_all: bool) -> Found:
+    """`pieces` are read several times. With `lists_all`, no row is crowded.
+
+    Pairs are first compared in so many columns as `width`, if that is given.
+    """
     sizes = [(len(piece), int(piece.is_home.sum())) for piece in pieces]
     total, at_home = map(sum, zip(*sizes, strict=True))
     comparisons = at_home * (at_home - 1) // 2 + at_home * (total - at_home)
     room = 2 * MOST_PAIRS + total if lists_all else _MOST_NEIGHBOURS * total
     try:
-        links = Links.joined(_links(rule, pieces, None, screen, room))
+        links = Links.joined(_links(rule, pieces, None, width, room))
         return Found(links, np.empty(0, np.int64), comparisons)
     except _CrowdedError:
         if lists_all:
@@ -62,7 +62,7 @@ def _links(
     rule: Rule,
     pieces: Iterable[Rows],
     crowded: Ints | None,
-    screen: tuple[int, float] | None,
+    width: int | None,
     room: int | None,
 ) -> Iterator[Links]:
     """Of the rows that are at home or, once the `crowded` are known, of all the others."""
@@ -74,7 +74,9 @@ def _links(
         asking = np.flatnonzero(asks(left))
         for right in pieces if len(asking) else ():
             found, is_asking = [], asks(right)
-            for rows, theirs in _candidates(rule, left, asking, right, screen):
+            if is_asking.all() and right.positions[-1] < left.positions[0]:
+                continue  # these pairs were met the other way round
+            for rows, theirs in _candidates(rule, left, asking, right, width):
                 if room is not None and (room := room - len(rows)) < 0:
                     raise _CrowdedError
                 own = asking[rows]
@@ -82,25 +84,23 @@ def _links(
                 is_wanted = is_first & (left.is_home[own] | right.is_home[theirs])
                 found.append((own[is_wanted], theirs[is_wanted]))
             for own, theirs in found:
-                yield _measured(rule, left, own, right, theirs)
+                yield measured(rule, left, own, right, theirs)
 
 
 def _candidates(
-    rule: Rule, left: Rows, asking: Ints, right: Rows, screen: tuple[int, float] | None
+    rule: Rule, left: Rows, asking: Ints, right: Rows, width: int | None
 ) -> Iterator[tuple[Ints, Ints]]:
     """A large piece is met a few rows at first, so that a crowd shows before it has cost much."""
-    measure, radius = (Euclidean(), screen[1]) if screen else (rule.measure, rule.within)
-    points = left.sketches[asking].astype(float) if screen else left.points(asking)
+    points = left.points(asking, width)
     start, size = 0, len(right) if len(right) < _LARGE_PIECE else 4 * _MOST_NEIGHBOURS
     while start < len(right):
         part = slice(start, start + size)
-        others = right.sketches[part].astype(float) if screen else right.points(part)
-        for pairs in Search(measure, others).within(points, radius):
+        for pairs in Search(rule.measure, right.points(part, width)).within(points, rule.within):
             yield pairs.rows, pairs.centers + start
         start, size = part.stop, 8 * size
 
 
-def _measured(rule: Rule, left: Rows, own: Ints, right: Rows, theirs: Ints) -> Links:
+def measured(rule: Rule, left: Rows, own: Ints, right: Rows, theirs: Ints) -> Links:
     distances = rule.distances(left, own, right, theirs)
     kept = np.flatnonzero(distances < rule.within)
     if rule.confirm:

@@ -25,10 +25,9 @@ from mr_canopy.core.user_code import UserFunction
 @dataclass(frozen=True, eq=False)
 class Rows:
     positions: Ints  # in the whole input
-    packed: Any  # the points, in float32 if that loses nothing
+    packed: Any  # the points, in float32 if that loses nothing; or their sketches
     names: list[str | None] | None
     records: list[str] | None  # each one's columns as JSON, for a user's function
-    sketches: Any = None
     canopies: Any = None  # the one that each is sent to
     is_home: Any = None
 
@@ -64,8 +63,9 @@ class Rows:
 
         return cls(*(whole(field.name) for field in fields(cls)))
 
-    def points(self, chosen: slice | Ints = slice(None)) -> Points:
-        points: Points = self.packed[chosen].astype(float, copy=False)
+    def points(self, chosen: slice | Ints = slice(None), width: int | None = None) -> Points:
+        columns = self.packed if width is None else self.packed[:, :width]
+        points: Points = columns[chosen].astype(float, copy=False)
         return points
 
     def name(self, row: int) -> str | None:

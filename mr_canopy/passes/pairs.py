@@ -1,0 +1,225 @@
+"""The passes of `dedupe` that find the close pairs.
+
+Narrow and sparse rows go whole to their canopies. Of wide rows only sketches go, and a second pass
+measures the few pairs that those leave.
+"""
+
+import json
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import chain
+
+import numpy as np
+
+from mr_canopy.core.duplicates.blocking import Blocking
+from mr_canopy.core.duplicates.pairs import MOST_PAIRS, Found, close_pairs, measured, too_many_pairs
+from mr_canopy.core.duplicates.rows import Links, Rows, Rule, in_pieces, packed
+from mr_canopy.core.measures import Euclidean
+from mr_canopy.core.points import Ints, distinct, slices, values_per_row
+from mr_canopy.formats.block import Block
+from mr_canopy.formats.fields import Field, fitted
+from mr_canopy.formats.layout import Layout
+from mr_canopy.formats.packing import replayable
+from mr_canopy.formats.results.table_files import plain
+from mr_canopy.passes.shuffle import Groups, ShufflePass
+from mr_canopy.passes.table import Numbering
+from mr_canopy.passes.task import ZERO_VECTORS, Summary, Task
+
+_HELD_VALUES, SENT_VALUES = 4 << 20, 1 << 19  # by a mapper
+_PIECE_VALUES, _RECEIVED_VALUES = 3 << 20, 16 << 20  # by a reducer, in memory
+
+_Routed = tuple[
+    Rows, Ints, Ints
+]  # rows; and some of them, perhaps repeated, each with a place to go
+
+
+@dataclass(frozen=True)
+class RowsPass(ShufflePass[Summary]):
+    rule: Rule
+    numbering: Numbering
+    reducer_count: int
+
+    @property
+    def reducers(self) -> int:
+        return self.reducer_count
+
+    @property
+    def reads_cells(self) -> bool:
+        return self.rule.confirm is not None
+
+    def rows_of(self, block: Block, layout: Layout) -> Rows:
+        """Those that have a distance to others."""
+        records = _records(block, layout) if self.reads_cells else None
+        names = None if block.names is None else list(block.names)
+        rows = Rows(self.numbering.positions(block), block.points, names, records)
+        measurable = self.rule.measure.measurable(block.points)
+        return rows if measurable.all() else rows[np.flatnonzero(measurable)]
+
+    def route(self, rows: Rows) -> _Routed:
+        raise NotImplementedError
+
+    def keys_of(self, places: Ints) -> Ints:
+        return places
+
+    def send_all(self, task: Task) -> None:
+        """What a mapper does."""
+
+        def routed(block: Block) -> tuple[_Routed, int]:
+            rows = self.rows_of(block, task.input.layout)
+            return self.route(rows), len(block) - len(rows)
+
+        held, size = [], 0
+        for (rows, chosen, places), zeros in task.input.map(routed):
+            task.input.count(ZERO_VECTORS, zeros)
+            held.append((rows, chosen, places))
+            if (size := size + rows.packed.size + 16 * len(chosen) + 1000) > _HELD_VALUES:
+                self._flush(task, held)
+                held, size = [], 0
+        if held:
+            self._flush(task, held)
+
+    def _flush(self, task: Task, held: list[_Routed]) -> None:
+        parts, members, lists = zip(*held, strict=True)
+        firsts, rows = np.cumsum([0, *map(len, parts)]), Rows.joined(parts)
+        chosen, places = np.concatenate(list(map(np.add, members, firsts))), np.concatenate(lists)
+        order, room = (
+            np.argsort(places, kind="stable"),
+            SENT_VALUES // (values_per_row(rows.packed) + 16),
+        )
+        keys, starts = np.unique(self.keys_of(places[order]), return_index=True)
+        for key, group in zip(keys.tolist(), np.split(order, starts[1:]), strict=False):
+            for own in (group[part] for part in slices(len(group), room)):
+                some = rows[chosen[own]]
+                if some.canopies is not None:  # which so far are their homes
+                    some = replace(some, canopies=places[own], is_home=some.canopies == places[own])
+                self.send(task, key, some)
+
+
+@dataclass(frozen=True)
+class FindPairs(RowsPass[Found]):
+    """If the blocking has a screen, it finds the pairs whose sketches are close."""
+
+    blocking: Blocking
+    buckets: int  # of canopies, each of which a reducer can hold
+    lists_all: bool
+
+    title = "Finding close pairs"
+
+    @property
+    def reads_cells(self) -> bool:
+        return super().reads_cells and not self.blocking.screen
+
+    def route(self, rows: Rows) -> _Routed:
+        sketches = self.blocking.sketcher(rows.packed)
+        members, canopies, homes = self.blocking.memberships(sketches)
+        if self.blocking.screen:
+            return (
+                Rows(rows.positions, sketches.astype(np.int16), None, None, homes),
+                members,
+                canopies,
+            )
+        return replace(rows, packed=packed(rows.packed), canopies=homes), members, canopies
+
+    def keys_of(self, places: Ints) -> Ints:
+        return places * self.buckets // len(self.blocking.canopies)
+
+    def summarise(self, task: Task) -> Found:
+        self.send_all(task)
+        return self.merge(iter(()))
+
+    def receive(self, task: Task, groups: Groups) -> Found:
+        return self.merge(found for _, values in groups for found in self._of_bucket(task, values))
+
+    def merge(self, summaries: Iterator[Found]) -> Found:
+        parts, count = [], 0
+        for found in summaries:
+            parts.append(found)
+            if (count := count + len(found.links.later)) > 2 * MOST_PAIRS and self.lists_all:
+                raise too_many_pairs("there are")
+        crowded = np.unique(np.concatenate([np.empty(0, np.int64), *(p.crowded for p in parts)]))
+        comparisons = sum(part.comparisons for part in parts)
+        return Found(Links.joined(part.links for part in parts), crowded, comparisons)
+
+    def _of_bucket(self, task: Task, values: Iterator[Rows]) -> Iterator[Found]:
+        width, rule = None, self.rule
+        if self.blocking.screen:
+            width, rule = self.blocking.screen[0], Rule(Euclidean(), self.blocking.screen[1])
+        with _rereadable(values, _RECEIVED_VALUES) as received:
+            for canopy in np.unique(np.concatenate([rows.canopies for rows in received])).tolist():
+                ends = [canopy, canopy + 1]
+                parts = ((rows, slice(*rows.canopies.searchsorted(ends))) for rows in received)
+                own = (rows[part] for rows, part in parts if part.start < part.stop)
+                with _rereadable(in_pieces(own, _PIECE_VALUES), 2 * _PIECE_VALUES) as pieces:
+                    yield close_pairs(rule, pieces, width, self.lists_all)
+                task.input.count("canopies searched", 1)
+
+
+@dataclass(frozen=True)
+class MeasurePairs(RowsPass[Links]):
+    """Gives those of some pairs that are close. Each reducer's key stands for a run of them."""
+
+    earlier: Ints
+    later: Ints
+    run: int
+
+    title = "Measuring pairs"
+
+    def route(self, rows: Rows) -> _Routed:
+        positions, keys = self._needs
+        first, last = (
+            positions.searchsorted(rows.positions[[0, -1]] + [0, 1]) if len(rows) else (0, 0)
+        )
+        wanted, members = distinct(rows.positions.searchsorted(positions[first:last]))
+        rows = rows[wanted]
+        return replace(rows, packed=packed(rows.packed)), members, keys[first:last]
+
+    def summarise(self, task: Task) -> Links:
+        self.send_all(task)
+        return self.merge(iter(()))
+
+    def receive(self, task: Task, groups: Groups) -> Links:
+        found = []
+        for key, values in groups:
+            rows, part = Rows.joined(list(values)), slice(key * self.run, (key + 1) * self.run)
+            own, theirs = (
+                rows.positions.searchsorted(end[part]) for end in (self.earlier, self.later)
+            )
+            found.append(measured(self.rule, rows, own, rows, theirs))
+            task.input.count("pairs measured", len(own))
+        return self.merge(iter(found))
+
+    def merge(self, summaries: Iterator[Links]) -> Links:
+        return Links.joined(summaries)
+
+    @cached_property
+    def _needs(self) -> tuple[Ints, Ints]:
+        """Positions in order, each with a key that needs its row."""
+        count, keys = len(self.later) // self.run + 1, np.arange(len(self.later)) // self.run
+        return np.divmod(np.union1d(self.earlier * count + keys, self.later * count + keys), count)
+
+
+def _records(block: Block, layout: Layout) -> list[str]:
+    columns = {
+        name: plain(fitted(cells, layout.fields.get(name, Field()))[0])
+        for name, cells in block.cells.items()
+    }
+    lists = {
+        name: cells if type(cells) is list else cells.tolist() for name, cells in columns.items()
+    }
+    rows = block.point_rows().tolist()
+    return [json.dumps({name: cells[row] for name, cells in lists.items()}) for row in rows]
+
+
+@contextmanager
+def _rereadable(parts: Iterator[Rows], room: int) -> Iterator[Iterable[Rows]]:
+    """In memory if they have few enough values, and else on disk."""
+    held = []
+    for part in parts:
+        held.append(part)
+        if (room := room - part.packed.size - 16 * len(part)) < 0:
+            with replayable(chain((held.pop(0) for _ in range(len(held))), parts)) as kept:
+                yield kept
+            return
+    yield held
