@@ -15,13 +15,20 @@ _FEWEST_GUESTS = 48
 _POINTS_PER_CANOPY, _STEPS = 100, 6
 
 
-def canopies_of(points: Snapped, count: int) -> Snapped:
-    """The centres of up to that many, which have about equal shares of the points."""
+def canopies_of(points: Snapped, count: int, evenly: bool = False) -> Snapped:
+    """The centres of up to that many.
+
+    In many dimensions those near the middle draw most of the points. With `evenly` all get one
+    length, so that only a point's direction counts.
+    """
     some = points[np.random.default_rng(0).permutation(len(points))[: _POINTS_PER_CANOPY * count]]
     canopies = some[:count]
     for _ in range(_STEPS):
         sizes = np.bincount(groups := lattice.nearest(some, canopies)[0])
         means = lattice.sums_by(groups, len(sizes), some)[sizes > 0] / sizes[sizes > 0, None]
+        if evenly:
+            lengths = np.maximum(np.linalg.norm(means, axis=1, keepdims=True), 1e-9)
+            means *= lengths.mean() / lengths
         canopies = np.rint(means).astype(points.dtype)
     return canopies
 

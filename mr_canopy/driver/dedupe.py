@@ -1,5 +1,6 @@
 """`mr-canopy dedupe`."""
 
+import logging
 import math
 from collections.abc import Mapping
 from contextlib import closing
@@ -10,6 +11,7 @@ from typing import NamedTuple, Unpack
 import numpy as np
 
 from mr_canopy.core.duplicates import blocking, keeping
+from mr_canopy.core.duplicates.blocking import Blocking
 from mr_canopy.core.duplicates.pairs import MOST_PAIRS, too_many_pairs
 from mr_canopy.core.duplicates.rows import Links, Rule
 from mr_canopy.core.duplicates.sketch import WIDTH
@@ -37,7 +39,10 @@ from mr_canopy.passes.pairs import FindPairs, MeasurePairs
 from mr_canopy.passes.task import ZERO_VECTORS
 from mr_canopy.results.parts import PAIRS
 
+log = logging.getLogger(__name__)
+
 _FEW_DISTINCT, _MANY_COPIES = 2_000, 32
+_SAFETY = 0.2  # of the pairs that may be missed, for the error of the estimate
 _BUCKET_VALUES = 10 << 20
 _BUCKETS_PER_REDUCER, _FEWEST_REDUCERS, _MOST_REDUCERS = 4, 4, 1_000
 
@@ -113,8 +118,8 @@ def dedupe(
             if not pairs and _is_mostly_copies(sample):
                 found = _among_few(data, rule, len(sample))
             else:
-                found = _in_canopies(
-                    data, _planned(data, rule, sample, recall, pairs, options.get("jobconf") or {})
+                found = _with_recall(
+                    data, rule, sample, recall, pairs, options.get("jobconf") or {}
                 )
             if found.zero_vectors:
                 data.notice(
@@ -170,15 +175,38 @@ def _among_few(data: Input, rule: Rule, distinct: int) -> _Findings:
     )
 
 
+def _with_recall(
+    data: Input,
+    rule: Rule,
+    sample: Sample,
+    recall: float,
+    lists_all: bool,
+    jobconf: Mapping[str, str],
+) -> _Findings:
+    """Only the pairs that are found show how long they are, so a first try may fall short."""
+    if lists_all and _expected_pairs(rule, sample, data.points) > 1.5 * MOST_PAIRS:
+        raise too_many_pairs("a sample points to")
+    for is_wary in (False, True):
+        cores = data.session.site.cores
+        plan = blocking.chosen(
+            rule.measure, sample, data.points, rule.within, recall, is_wary, cores
+        )
+        width = WIDTH if plan.screen else values_per_row(sample.points)
+        found = _in_canopies(data, _planned(data, rule, plan, width, lists_all, jobconf))
+        if is_wary or found.recall is None or found.recall >= recall + _SAFETY * (1 - recall):
+            break
+        log.info("Recall is about %.3f, so the canopies will overlap more", found.recall)
+    return found
+
+
 def _in_canopies(data: Input, work: FindPairs) -> _Findings:
     rule, plan = work.rule, work.blocking
     tally, (links, crowded, comparisons), _ = data.run(work)
     if plan.screen and len(links.later):
         run = max(_BUCKET_VALUES // 4 // data.layout.dimensions, 1)
         reducers = min(work.reducers, math.ceil(len(links.later) / run))
-        links = data.run(
-            MeasurePairs(rule, work.numbering, reducers, links.earlier, links.later, run)
-        ).summary
+        ends, needs = (links.earlier, links.later), MeasurePairs.needs_of(links, run)
+        links = data.run(MeasurePairs(rule, work.numbering, reducers, *ends, run, needs)).summary
     if work.lists_all and len(links.later) > MOST_PAIRS:
         raise too_many_pairs("there are")
     settled = (
@@ -192,20 +220,9 @@ def _in_canopies(data: Input, work: FindPairs) -> _Findings:
 
 
 def _planned(
-    data: Input,
-    rule: Rule,
-    sample: Sample,
-    recall: float,
-    lists_all: bool,
-    jobconf: Mapping[str, str],
+    data: Input, rule: Rule, plan: Blocking, width: int, lists_all: bool, jobconf: Mapping[str, str]
 ) -> FindPairs:
-    site = data.session.site
-    if lists_all and _expected_pairs(rule, sample, data.points) > 1.5 * MOST_PAIRS:
-        raise too_many_pairs("a sample points to")
-    plan = blocking.chosen(rule.measure, sample, data.points, rule.within, recall, site.cores)
-    values = (
-        data.points * plan.copies * ((WIDTH if plan.screen else values_per_row(sample.points)) + 16)
-    )
+    site, values = data.session.site, data.points * plan.copies * (width + 16)
     buckets = max(math.ceil(values / min(_BUCKET_VALUES, site.split_size / 8)), 1)
     buckets = min(max(buckets, _FEWEST_REDUCERS), len(plan.canopies))
     reducers = int(np.clip(buckets // _BUCKETS_PER_REDUCER, _FEWEST_REDUCERS, _MOST_REDUCERS))

@@ -8,7 +8,6 @@ import json
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import cached_property
 from itertools import chain
 
 import numpy as np
@@ -163,11 +162,12 @@ class MeasurePairs(RowsPass[Links]):
     earlier: Ints
     later: Ints
     run: int
+    needs: tuple[Ints, Ints]  # positions in order, each with a key that needs its row
 
     title = "Measuring pairs"
 
     def route(self, rows: Rows) -> _Routed:
-        positions, keys = self._needs
+        positions, keys = self.needs
         first, last = (
             positions.searchsorted(rows.positions[[0, -1]] + [0, 1]) if len(rows) else (0, 0)
         )
@@ -193,11 +193,11 @@ class MeasurePairs(RowsPass[Links]):
     def merge(self, summaries: Iterator[Links]) -> Links:
         return Links.joined(summaries)
 
-    @cached_property
-    def _needs(self) -> tuple[Ints, Ints]:
-        """Positions in order, each with a key that needs its row."""
-        count, keys = len(self.later) // self.run + 1, np.arange(len(self.later)) // self.run
-        return np.divmod(np.union1d(self.earlier * count + keys, self.later * count + keys), count)
+    @staticmethod
+    def needs_of(links: Links, run: int) -> tuple[Ints, Ints]:
+        count, keys = len(links.later) // run + 1, np.arange(len(links.later)) // run
+        needs = np.sort(np.concatenate([links.earlier * count + keys, links.later * count + keys]))
+        return np.divmod(needs[np.diff(needs, prepend=-1) > 0], count)
 
 
 def _records(block: Block, layout: Layout) -> list[str]:

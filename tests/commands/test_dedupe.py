@@ -259,3 +259,15 @@ def test_wide_rows_go_as_sketches_and_are_measured_afterwards(cli, monkeypatch, 
     agrees = (lambda a, b: labels[a] == labels[b]) if "confirm" in flags else (lambda a, b: True)
     expected = obvious.originals(range(1200), lambda a, b: distances[a, b], 0.15, agrees)
     assert found_in(mr_canopy.load("out").assignments) == expected
+
+
+def test_pairs_that_are_all_barely_close_get_a_wider_overlap(monkeypatch, caplog):
+    monkeypatch.setattr(blocking, "_QUICK", 0)
+    monkeypatch.setattr(blocking, "_VALUE", 0)
+    caplog.set_level("INFO", "mr_canopy")
+    first, moves = (with_copies(3000, 100, seed, spread=9) for seed in (0, 1))
+    first, moves = (some / np.linalg.norm(some, axis=1)[:, None] for some in (first, moves))
+    points = np.vstack([first, first + 0.29 * moves])
+    result = mr_canopy.dedupe(points, within=0.3, measure="euclidean", recall=0.95, pairs=True)
+    assert "will overlap more" in caplog.text
+    assert result.pairs >= 0.95 * (pdist(points) < 0.3).sum()

@@ -31,7 +31,8 @@ from mr_canopy.core.search import Search
 
 _SHARES = np.array([0.25, 0.5, 0.75, 1])  # of the distance's length, at which recall is measured
 _PROBES = 1_200
-_SAMPLED_PER_CANOPY, _MOST_CANOPIES = 8, 2_048
+_SPARE = 0.7  # of the pairs that may be missed, the share to plan for
+_SAMPLED_PER_CANOPY, _MOST_CANOPIES = 6, 2_048
 _FEWEST_CANOPIES = 4  # so that much work is shared among reducers
 _SCREEN_WIDTHS = (32, 48, 64, 96, 128)
 _MOST_LEFT = 12  # pairs for each row, to compare in all of the sketch
@@ -65,7 +66,7 @@ class Blocking:
         if self.recalls is None:
             return None
         odds = np.interp(
-            length_shares if len(length_shares) else 1, [0, *_SHARES], [1, *self.recalls]
+            length_shares if len(length_shares) else _SHARES[1:], [0, *_SHARES], [1, *self.recalls]
         )
         return float(1 / np.mean(1 / np.maximum(odds, 0.01)))
 
@@ -102,9 +103,19 @@ class _Option(NamedTuple):
 
 
 def chosen(
-    measure: Measure, sample: Sample, rows: int, within: float, recall: float, threads: int
+    measure: Measure,
+    sample: Sample,
+    rows: int,
+    within: float,
+    recall: float,
+    is_wary: bool,
+    threads: int,
 ) -> Blocking:
-    """The quickest that would meet `recall` even if all the pairs were barely close."""
+    """The quickest that would meet `recall`.
+
+    It takes the pairs to be of all lengths from half the distance up or, if it `is_wary`, all to be
+    barely close.
+    """
     sketcher = Sketcher.fitted(measure, sample.points)
     sketches, reach = sketcher(sample.points), sketcher.reach(within, sample.points)
     distinct = min(rows, len(sample) / sample.share)
@@ -117,7 +128,7 @@ def chosen(
     )
 
     def option(blocking: Blocking) -> _Option:
-        some, count = sketches[:4000], len(blocking.canopies)
+        some, count = sketches[: _held_out(sketches)], len(blocking.canopies)
         _, canopies, homes = blocking.memberships(some)
         met = (
             np.bincount(homes, minlength=count)
@@ -130,16 +141,20 @@ def chosen(
             distinct * (each + distinct * met * pair_cost), replace(blocking, copies=copies)
         )
 
-    count = int(min(math.sqrt(distinct) / 2, len(sample) / _SAMPLED_PER_CANOPY, _MOST_CANOPIES))
+    count = int(min(0.75 * math.sqrt(distinct), len(sample) / _SAMPLED_PER_CANOPY, _MOST_CANOPIES))
+    others = sketches[min(_held_out(sketches), len(sketches) - 1) :]
     exact, rough, trials = list[_Option](), list[_Option](), None
     while True:
         blocking = Blocking(
-            sketcher, coarse.canopies_of(sketches, max(count, 1)), reach / 2, screen=screen
+            sketcher,
+            coarse.canopies_of(others, max(count, 1), evenly=sketcher.axes is not None),
+            reach / 2,
+            screen=screen,
         )
         exact.append(latest := option(blocking))
         if recall < 1 and count > 1 and distinct**2 * pair_cost > _QUICK:
             trials = trials or _trial_pairs(measure, sample.points, sketches, within, threads)
-            rough.append(latest := option(_meeting(recall, blocking, *trials)))
+            rough.append(latest := option(_meeting(recall, is_wary, blocking, *trials)))
         fewest = 1 if distinct**2 * pair_cost < _QUICK else _FEWEST_CANOPIES
         if count // 4 < fewest or latest.blocking.copies < 3:
             break
@@ -150,6 +165,11 @@ def chosen(
     return (best_exact if best_exact.cost < 1.5 * best.cost + _QUICK else best).blocking
 
 
+def _held_out(sketches: Snapped) -> int:
+    """How many of the first are kept for trials. Those that shaped the canopies fit too well."""
+    return min(_PROBES, len(sketches) // 3 + 1)
+
+
 def _trial_pairs(
     measure: Measure, points: Points, sketches: Snapped, within: float, threads: int
 ) -> tuple[Snapped, Snapped]:
@@ -157,7 +177,7 @@ def _trial_pairs(
 
     A sample holds too few true pairs, so each step is along the line to a nearest neighbour.
     """
-    count = min(_PROBES, len(sketches) // 3)
+    count = _held_out(sketches)
     others, distances = Search(measure, points[count : 4 * count]).nearest(points[:count], threads)
     rows = np.flatnonzero(distances > 2 * measure.noise)
     stretch = measure.length(within) / measure.length(distances[rows])
@@ -165,15 +185,14 @@ def _trial_pairs(
     return np.tile(sketches[rows], (2, 1)), np.concatenate([steps, -steps]).astype(sketches.dtype)
 
 
-def _meeting(recall: float, blocking: Blocking, starts: Snapped, steps: Snapped) -> Blocking:
+def _meeting(
+    recall: float, is_wary: bool, blocking: Blocking, starts: Snapped, steps: Snapped
+) -> Blocking:
     if len(starts) == 0:
         return blocking
-    needs = [
-        blocking.margins_for(starts, starts + steps.dtype.type(share) * steps) for share in _SHARES
-    ]
-    margin = float(
-        np.quantile(needs[-1], 1 - 0.7 * (1 - recall), method="higher")
-    )  # with some to spare
+    needs = [blocking.margins_for(starts, starts + float(share) * steps) for share in _SHARES]
+    missed = _SPARE * (1 - recall)
+    margin = float(np.quantile(needs[-1] if is_wary else needs[1:], 1 - missed, method="higher"))
     recalls = np.array([(some <= margin).mean() for some in needs])
     return (
         replace(blocking, margin=margin, recalls=recalls) if margin < blocking.margin else blocking
@@ -185,7 +204,7 @@ def _screen(
 ) -> tuple[int, float] | None:
     """How many of a sketch's values to compare, if that is quicker than comparing the points."""
     probes, others, whole = sketches[:400], sketches[400:], model.shape[1]
-    met = 4 * math.sqrt(rows)  # by a row in its canopies
+    met = 8 * math.sqrt(rows)  # by a row in its canopies
     costs = {whole: met * whole * _PRODUCT / 2}
     for width in (
         _SCREEN_WIDTHS if len(others) and reach < math.inf and not is_sparse(model) else ()

@@ -17,7 +17,7 @@ from mr_canopy.errors import UsageError
 
 MOST_PAIRS = 50_000_000
 _MOST_NEIGHBOURS = 32
-_LARGE_PIECE = 5_000
+_LARGE_PIECE, _CACHED_ROWS = 5_000, 1_200
 
 
 class Found(NamedTuple):
@@ -92,12 +92,13 @@ def _candidates(
 ) -> Iterator[tuple[Ints, Ints]]:
     """A large piece is met a few rows at first, so that a crowd shows before it has cost much."""
     points = left.points(asking, width)
-    start, size = 0, len(right) if len(right) < _LARGE_PIECE else 4 * _MOST_NEIGHBOURS
+    most = _CACHED_ROWS if width else len(right)  # a whole search may have a tree or a grid
+    start, size = 0, most if len(right) < _LARGE_PIECE else 4 * _MOST_NEIGHBOURS
     while start < len(right):
         part = slice(start, start + size)
         for pairs in Search(rule.measure, right.points(part, width)).within(points, rule.within):
             yield pairs.rows, pairs.centers + start
-        start, size = part.stop, 8 * size
+        start, size = part.stop, min(8 * size, most)
 
 
 def measured(rule: Rule, left: Rows, own: Ints, right: Rows, theirs: Ints) -> Links:
