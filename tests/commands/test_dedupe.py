@@ -16,7 +16,7 @@ from scipy.spatial.distance import pdist, squareform
 
 import mr_canopy
 from mr_canopy.core.duplicates import blocking, keeping, pairs
-from mr_canopy.driver import dedupe
+from mr_canopy.driver import pair_search
 from mr_canopy.driver.session import Input
 from mr_canopy.formats.layout import Layout
 from tests import obvious
@@ -204,7 +204,7 @@ def test_crowds_are_settled_with_few_distances(shape, monkeypatch):
 
 @pytest.mark.parametrize("jitter", [0, 0.01])
 def test_too_many_pairs_are_refused_before_they_are_sought(jitter, monkeypatch):
-    monkeypatch.setattr(dedupe, "FindPairs", None)
+    monkeypatch.setattr(pair_search, "FindPairs", None)
     points = np.random.default_rng(0).normal(1, jitter, (30_000, 3))
     with pytest.raises(mr_canopy.CanopyError, match="more than 50,000,000 close pairs"):
         mr_canopy.dedupe(points, within=1, pairs=True)
@@ -241,7 +241,7 @@ def test_a_mistake_is_named(cli, tmp_path, flags, cause):
 
 @pytest.mark.parametrize("flags", ["--pairs", f"--confirm {__name__}:same_label"])
 def test_wide_rows_go_as_sketches_and_are_measured_afterwards(cli, monkeypatch, flags):
-    monkeypatch.setattr(dedupe, "_BUCKET_VALUES", 100_000)
+    monkeypatch.setattr(pair_search, "_BUCKET_VALUES", 100_000)
     monkeypatch.setattr(blocking, "_MOST_LEFT", 99)
     monkeypatch.setattr(blocking, "_VALUE", 0)
     monkeypatch.setattr(Layout, "chunk_bytes", 200_000)
@@ -271,3 +271,9 @@ def test_pairs_that_are_all_barely_close_get_a_wider_overlap(monkeypatch, caplog
     result = mr_canopy.dedupe(points, within=0.3, measure="euclidean", recall=0.95, pairs=True)
     assert "will overlap more" in caplog.text
     assert result.pairs >= 0.95 * (pdist(points) < 0.3).sum()
+
+
+def test_places_across_the_date_line():
+    places = [[10, 179.9999], [50, 8], [10, -179.9999], [90, 0], [90, 120]]
+    found = mr_canopy.dedupe(places, within=0.1, measure="haversine").assignments
+    assert list(found.duplicate_of.fillna(-1)) == [-1, -1, 0, -1, 3]

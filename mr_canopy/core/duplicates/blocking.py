@@ -31,8 +31,8 @@ from mr_canopy.core.search import Search
 
 _SHARES = np.array([0.25, 0.5, 0.75, 1])  # of the distance's length, at which recall is measured
 _PROBES = 1_200
-_SPARE = 0.7  # of the pairs that may be missed, the share to plan for
-_SAMPLED_PER_CANOPY, _MOST_CANOPIES = 6, 2_048
+_SPARE = 0.75  # of the pairs that may be missed, the share to plan for
+_SAMPLED_PER_CANOPY, _MOST_CANOPIES = 5, 2_048
 _FEWEST_CANOPIES = 4  # so that much work is shared among reducers
 _SCREEN_WIDTHS = (32, 48, 64, 96, 128)
 _MOST_LEFT = 12  # pairs for each row, to compare in all of the sketch
@@ -141,7 +141,7 @@ def chosen(
             distinct * (each + distinct * met * pair_cost), replace(blocking, copies=copies)
         )
 
-    count = int(min(0.75 * math.sqrt(distinct), len(sample) / _SAMPLED_PER_CANOPY, _MOST_CANOPIES))
+    count = int(min(math.sqrt(distinct), len(sample) / _SAMPLED_PER_CANOPY, _MOST_CANOPIES))
     others = sketches[min(_held_out(sketches), len(sketches) - 1) :]
     exact, rough, trials = list[_Option](), list[_Option](), None
     while True:
