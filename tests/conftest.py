@@ -1,5 +1,6 @@
 import os
 import shlex
+import signal
 from typing import NamedTuple
 
 import pytest
@@ -16,6 +17,8 @@ os.environ.update(
     MRJOB_CONF=os.path.join(os.path.dirname(__file__), "data", "empty.conf"),
     SPARK_LOCAL_IP="127.0.0.1",
 )
+# A shell starts a background job with Ctrl-C ignored, and the tests' processes would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 pytest.register_assert_rewrite("tests.helpers")
 
 

@@ -142,7 +142,7 @@ def test_a_failed_run_names_the_bad_record_and_leaves_the_earlier_result(cli, tm
 
     cli(EXAMPLE, "-r inline -ow -i", SAMPLES / "example.jsonl", f"-o {hdfs}/out")
     assert os.listdir(fetched(f"{hdfs}/out")) == ["clusters-0-final"]
-    assert '"n":7' in cli(f"clusterdump -i {hdfs}/out").out
+    assert '"n":7' in cli(f"clusterdump -of TEXT -i {hdfs}/out").out
 
 
 def test_a_missing_module_is_named_and_an_archive_cures_it(cli, tmp_path, bare_python):
@@ -281,7 +281,10 @@ def test_text_to_canopies(cli, hdfs):
     assert_same_result(fetched(f"{hdfs}/out"), "out")
     ids = [json.loads(line)["id"] for line in gzip.decompress(texts.read_bytes()).splitlines()]
     assert [point["name"] for _, point in points_in("out")] == ids
-    assert "Top Terms" in cli(f"clusterdump -i {hdfs}/out -d {hdfs}/vectors/dictionary.file-0").out
+    assert (
+        "Top Terms"
+        in cli(f"clusterdump -of TEXT -i {hdfs}/out -d {hdfs}/vectors/dictionary.file-0").out
+    )
 
 
 def test_the_examples_in_the_docs(tmp_path):

@@ -48,7 +48,7 @@ def test_mahout_dumps_and_refines_our_result(cli):
         )
     cli("export -o vectors -i", example)
     mahout("kmeans", "-i", "vectors", "-c", "exported/clusters-0-final", "-o", "refined", "-x", "3")
-    heads = map(json.loads, cli("clusterdump -i refined").out.splitlines())
+    heads = map(json.loads, cli("clusterdump -of TEXT -i refined").out.splitlines())
     assert [(head["identifier"], head["n"]) for head in heads] == [("VL-0", 7), ("VL-1", 3)]
 
 
