@@ -1,7 +1,7 @@
 """Parquet and ORC: columns of numbers, or one of vectors. Needs pyarrow, the `parquet` extra."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import accumulate, pairwise
 from typing import IO, Any
@@ -77,6 +77,12 @@ class Columnar(Layout):
                 block.cells = {name: chunk[name] for name in chunk.schema.names}
                 block.cells.pop(self._vector or "", None)
         return block.without_unusable_values(self.options.allows_missing, causes)
+
+    def decode_together(
+        self, splits: Sequence[Sequence[Any]]
+    ) -> tuple[Block, list[tuple[int, int]]] | None:
+        """Joined cells would lose Arrow's types."""
+        return None if self.keeps_cells else super().decode_together(splits)
 
     def check_schema(self, schema: Any) -> None:
         """Hold a file's columns to those of the first."""

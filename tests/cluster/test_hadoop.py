@@ -288,7 +288,9 @@ def test_text_to_canopies(cli, hdfs):
 
 
 def test_the_examples_in_the_docs(tmp_path):
-    assert run_examples(ROOT / "docs" / "clusters.md", tmp_path).count('"identifier"') == 5
+    assert (
+        run_examples(ROOT / "docs" / "clusters.md", tmp_path).count("5 clusters of 350 points") == 1
+    )
 
 
 def test_a_second_run_is_refused_until_the_first_has_died(cli, hdfs):

@@ -282,3 +282,22 @@ def test_tasks_that_are_sent_their_plan_write_the_same_table(cli, command):
     cli(command, *flags, "-o here")
     cli(command, *flags, "-o sent -- --python-bin", sys.executable)
     assert table_in("sent").equals(table_in("here"))
+
+
+@pytest.mark.parametrize("form", ["parquet", "csv", "jsonl"])
+def test_small_files_keep_the_types_that_one_file_has(cli, tmp_path, form):
+    rows = np.arange(400, dtype=np.int32)
+    source = pd.DataFrame({"user_id": rows * 3, "x": rows % 4 * 10.5, "y": rows % 7 / 8})
+    write = {
+        "parquet": lambda frame, path: frame.to_parquet(path, index=False),
+        "csv": lambda frame, path: frame.to_csv(path, index=False),
+        "jsonl": lambda frame, path: frame.to_json(path, orient="records", lines=True),
+    }[form]
+    for name, size in (("one", 400), ("many", 10)):
+        (tmp_path / name).mkdir()
+        for start in range(0, 400, size):
+            write(source[start : start + size], tmp_path / name / f"{start:03}.{form}")
+        cli(f"canopy -dm euclidean -t2 5 --table parquet -i {name} -o {name}-out")
+    one, many = (pd.read_parquet(f"{name}-out/assignments") for name in ("one", "many"))
+    pd.testing.assert_frame_equal(one[source.columns], many[source.columns])
+    assert many.x.dtype == np.float64
