@@ -1,11 +1,12 @@
 """Raw text: a file a document, JSON lines, or the output of Mahout's `seqdirectory`.
 
-A block of documents, from these or from a table, has points of no dimensions. Its labels are text.
+A block of documents, from these or from a table, has points of no dimensions. The layout's
+`label_columns` are the text.
 """
 
 import re
 from collections.abc import Iterator, Sequence
-from typing import IO
+from typing import IO, Any
 
 import numpy as np
 import orjson
@@ -27,8 +28,8 @@ _CHUNK_BYTES = 2 << 20
 _JSON_LINE = re.compile(rb'\s*+(?:\{\s*+".*\}|"(?:[^"\\]++|\\.)*+"\t["{].*["}])\s*+$')
 
 
-def texts_of(block: Block) -> Sequence[str]:
-    first, *others = block.labels.values()
+def texts_of(block: Block, layout: Layout) -> Sequence[str]:
+    first, *others = (block.labels[name] for name in layout.label_columns)
     return list(map(" ".join, zip(first, *others, strict=True))) if others else first
 
 
@@ -76,7 +77,7 @@ class JsonDocuments(LineLayout):
     takes = frozenset({"id_column"})
     chunk_bytes = _CHUNK_BYTES
 
-    def __init__(self, options: ReadOptions) -> None:
+    def __init__(self, options: ReadOptions, records: Sequence[tuple[Any, Any]] = ()) -> None:
         super().__init__(options)
         self._fields = list(options.text_column or [options.text_field])
 

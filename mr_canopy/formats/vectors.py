@@ -37,16 +37,25 @@ class JsonVectors(LineLayout):
     def __init__(self, records: Sequence[tuple[Any, Any]], options: ReadOptions) -> None:
         """`records` are the first keys and values."""
         super().__init__(options)
-        values = [value for _, value in records]
-        holder = _typical(list(filter(_is_holder, values)))
-        if missing := {options.id_column, options.cluster_column} - {None, *holder}:
-            raise DataError(f"the records have no field {missing.pop()!r}")
-        if options.vector_field and not holder:
-            self.notices.append("--vector-field has no effect, since the records have no fields.")
-        self._field = _vector_field(holder, options) if holder else None
-        self._id_field = options.id_column or _id_field(holder)
+        self._field: str | None = None  # the one that holds the vector
+        self._id_field = NAME
         if options.cluster_column:
             self.label_columns = [options.cluster_column]
+        self.choose_fields(records)
+        if options.vector_field and not self._field:
+            self.notices.append("--vector-field has no effect, since the records have no fields.")
+        vectors = [self._vector_of(value) for _, value in records]
+        self._is_sparks = any(isinstance(vector, dict) and "type" in vector for vector in vectors)
+        self.sparse, self.dimensions = any(map(is_sparse_vector, vectors)), usual_size(vectors)
+
+    def choose_fields(self, records: Sequence[tuple[Any, Any]]) -> None:
+        """Find the field of the vector, that of the name, and those that ride along."""
+        options = self.options
+        holder = _typical([value for _, value in records if _is_holder(value)])
+        if missing := {options.id_column, options.cluster_column} - {None, *holder}:
+            raise DataError(f"the records have no field {missing.pop()!r}")
+        self._field = _vector_field(holder, options) if holder else None
+        self._id_field = options.id_column or _id_field(holder)
         known = {self._field, self._id_field, *self.label_columns, *_OUR_FIELDS}
         others = [field for field in holder if field not in known]
         nested = [field for field in others if isinstance(holder[field], list | dict)]
@@ -54,13 +63,10 @@ class JsonVectors(LineLayout):
             self.notices.append(f"Not clustered, since {self._field!r} is: {listed(scalars)}.")
         if nested:
             self.notices.append(f"Not read, since they are nested: {listed(nested)}.")
-        first = columns_of([self._cells(*record) for record in records])
+        first = columns_of([self.cells_of(*record) for record in records])
         self.fields = {name: Field.of(cells) for name, cells in first.items()}
         self.id_field = next((name for name in (self._id_field, NAME) if name in first), None)
         self.vector_field = self._field or self.vector_field
-        vectors = list(map(self._vector_of, values))
-        self._is_sparks = any(isinstance(vector, dict) and "type" in vector for vector in vectors)
-        self.sparse, self.dimensions = any(map(is_sparse_vector, vectors)), usual_size(vectors)
 
     def describe(self) -> str:
         place = f" in the field {self._field!r}" if self._field else ""
@@ -79,7 +85,7 @@ class JsonVectors(LineLayout):
         return Row(values, indices, as_name(fields.get(self._id_field, key)), labels)
 
     def cells_in(self, line: bytes) -> dict[str, Any]:
-        return self._cells(*parsed_record(line))
+        return self.cells_of(*parsed_record(line))
 
     def decode_regular(self, text: bytes) -> Block | None:
         cut = numbers.cut_arrays(text) if self.dimensions else None
@@ -99,17 +105,16 @@ class JsonVectors(LineLayout):
     def annotate(self, block: Block, keys: list[Any] | None, holders: list[dict[str, Any]]) -> None:
         """Give a regular block its names and labels. Raises if the records differ in shape."""
         if self.keeps_cells and holders:
-            block.cells = columns_of(list(map(self._cells, keys or repeat(None), holders)))
+            block.cells = columns_of(list(map(self.cells_of, keys or repeat(None), holders)))
         elif self.keeps_cells and keys:
             block.cells = {NAME: keys}
         if any(self._id_field in holder for holder in holders):
             keys = list(map(itemgetter(self._id_field), holders))
         block.names = keys and _as_names(keys)
-        if column := self.options.cluster_column:
-            _require(bool(holders))
+        if (column := self.options.cluster_column) and self._field:
             block.labels[column] = [as_name(holder.get(column)) or "" for holder in holders]
 
-    def _cells(self, key: Any, value: Any) -> dict[str, Any]:
+    def cells_of(self, key: Any, value: Any) -> dict[str, Any]:
         cells = {} if key is None else {NAME: key}
         for field, cell in value.items() if _is_holder(value) else ():
             if field != self._field and not isinstance(cell, list | dict):
@@ -221,13 +226,18 @@ def _is_holder(value: Any) -> bool:
     return isinstance(value, dict) and "indices" not in value and not is_spark_dense(value)
 
 
-def _id_field(holder: dict[str, Any]) -> str:
+def key_field(record: dict[str, Any]) -> str | None:
+    """The first field that is named like a key, such as `user_id`."""
     keys = (
         field
-        for field, value in holder.items()
+        for field, value in record.items()
         if type(value) in (str, int) and purpose_of(Column(field, False)) is Purpose.KEY
     )
-    return next((field for field in ("id", "name") if field in holder), next(keys, "name"))
+    return next(keys, None)
+
+
+def _id_field(holder: dict[str, Any]) -> str:
+    return next((field for field in ("id", NAME) if field in holder), key_field(holder) or NAME)
 
 
 def _typical(holders: list[dict[str, Any]]) -> dict[str, Any]:

@@ -20,8 +20,9 @@ from mr_canopy.core.points import (
 from mr_canopy.core.tfidf import Weighting
 from mr_canopy.core.tokens import TermCounter
 from mr_canopy.formats.block import Block
-from mr_canopy.formats.documents import texts_of
+from mr_canopy.formats.documents import TEXT, texts_of
 from mr_canopy.formats.results.records import vector_records
+from mr_canopy.inputs.reading import Reader
 from mr_canopy.passes.task import Pass, Task
 
 EMPTY_DOCUMENTS = "documents with no terms"
@@ -49,8 +50,8 @@ class CountTerms(Pass[Dictionary]):
         counter, support = TermCounter(self.stop_words, None, self.char_ngrams), self.min_support
         totals = frequencies = np.zeros(0, dtype=np.int64)
         documents, doubtful = 0, []
-        for block in _in_batches(task.input.blocks()):
-            counts = counter.count(texts_of(block))
+        for block in _in_batches(task.input):
+            counts = counter.count(block.labels[TEXT])
             if task.keep:
                 used, columns = distinct(counts.indices)
                 own = from_rows(counts.data, columns, counts.indptr, max(len(used), 1))
@@ -108,7 +109,7 @@ class WeighTerms(Pass[None]):
 
     def summarise(self, task: Task) -> None:
         counter = TermCounter(self.stop_words, self.terms, self.char_ngrams)
-        for block in _in_batches(task.input.blocks()):
+        for block in _in_batches(task.input):
             vectors = self.weighting.weigh(_counts(block, counter), self.factors)
             task.input.count(EMPTY_DOCUMENTS, int((np.diff(vectors.indptr) == 0).sum()))
             task.out.write(vector_records(Block(vectors, block.names)))
@@ -120,7 +121,7 @@ class WeighTerms(Pass[None]):
 def _counts(block: Block, counter: TermCounter) -> Sparse:
     """Of the dictionary's terms, in a block of texts or in one that the first pass has counted."""
     if block.terms is None:
-        return counter.count(texts_of(block))
+        return counter.count(block.labels[TEXT])
     own = to_sparse(block.points)
     columns = np.fromiter(map(counter.numbers.get, block.terms, repeat(-1)), np.int32)[own.indices]
     counts = kept_entries(own, columns >= 0, own.data, columns, len(counter.terms))
@@ -128,14 +129,14 @@ def _counts(block: Block, counter: TermCounter) -> Sparse:
     return counts
 
 
-def _in_batches(blocks: Iterator[Block]) -> Iterator[Block]:
+def _in_batches(reader: Reader) -> Iterator[Block]:
     """Blocks of a useful size, even when each document is a file."""
     held, size = [], 0
-    for block in blocks:
+    for block in reader.blocks():
         if block.terms is not None:
             yield block
             continue
-        held.append(block)
+        held.append(Block(block.points, block.names, {TEXT: texts_of(block, reader.layout)}))
         size += block.characters() + len(block)
         if size > _CHARACTERS_AT_ONCE:
             yield Block.joined(held)

@@ -1,0 +1,44 @@
+"""The terms that the dimensions of text vectors stand for. Clusters of text remember them."""
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+
+from mr_canopy.errors import UsageError, naming
+from mr_canopy.formats.results.dictionary import read_dictionary
+from mr_canopy.inputs.listing import Listing
+from mr_canopy.results.parts import DICTIONARY, VECTORS
+from mr_canopy.results.store import Store
+from mr_canopy.storage import join
+
+
+def terms_of_input(
+    store: Store, listing: Listing, known: Sequence[str] | None, notice: Callable[[str], None]
+) -> Sequence[str] | None:
+    """None if the input is not text vectors. `known` are the terms of the clusters to be met."""
+    folders = dict.fromkeys(file.path.rpartition("/")[0] for file in listing.files)
+    found = {folder: terms for folder in folders if (terms := _terms_beside(store, folder))}
+    if known and len(found) < len(folders):
+        notice(
+            "The clusters are of text, but the input has no dictionary beside it, "
+            "so there is no checking that its dimensions stand for the same terms."
+        )
+    source = "the clusters"
+    for folder, terms in found.items():
+        if not known:
+            source, known = f"those in {folder}", terms
+        elif terms != known:
+            raise UsageError(
+                f"the vectors in {folder} have another dictionary than {source}, so their "
+                "dimensions stand for other terms. Vectorize these texts again with "
+                "--dictionary DIR, where DIR is the output of the earlier vectorize"
+            )
+    return known
+
+
+def _terms_beside(store: Store, folder: str) -> list[str] | None:
+    result, _, name = folder.rpartition("/")
+    if name == VECTORS:
+        with suppress(FileNotFoundError, IsADirectoryError), naming(join(result, DICTIONARY)):
+            terms = read_dictionary(store.read(join(result, DICTIONARY)))
+            return [terms.get(index, "") for index in range(len(terms))]
+    return None
