@@ -1,7 +1,6 @@
 import numpy as np
 import pytest
 
-from mr_canopy.core import moments as module
 from mr_canopy.core.moments import Moments
 from mr_canopy.core.points import slices
 from mr_canopy.core.sampling import Sampler, hashes
@@ -15,7 +14,7 @@ from tests.core.cases import KINDS, awkward_points, first_columns, spelled
 def test_merged_weighted_moments_are_those_of_repeated_points(
     monkeypatch, kind, spelling, groups_each
 ):
-    monkeypatch.setattr(module, "_CELLS_AT_ONCE", 50)
+    monkeypatch.setattr("mr_canopy.core.moments.tables._CELLS_AT_ONCE", 50)
     rng = np.random.default_rng(groups_each)
     points, weights = awkward_points(kind, rng, 60, 3), rng.integers(1, 4, 60)
     # Odd and even rows never share a group, so that groups that are far apart stay tight.
