@@ -38,7 +38,11 @@ _SHAPES = {
     CLUSTERED_POINTS: _Shape(
         "clusters", True, rb'-?\d+\t\{"(?:name|weight)":|%bWeighted' % _MAHOUTS
     ),
-    VECTORS: _Shape("vectors", True, rb'(?:null|"[^\t]*")\t\{"size":|%bVectorWritable' % _MAHOUTS),
+    VECTORS: _Shape(
+        "vectors",
+        True,
+        rb'%b|(?:null|"[^\t]*")\t\{"size":|%bVectorWritable' % (_VERSIONED, _MAHOUTS),
+    ),
     DICTIONARY: _Shape("vectors", False, rb'"[^\t]+"\t0\n'),
     r"dictionary\.file-\d+": _Shape("vectors", False, rb"SEQ.{0,40}Text.{0,40}IntWritable"),
     re.escape(MODEL_NAME): _Shape("density", False, _VERSIONED),
