@@ -1,7 +1,7 @@
 """Arrow's arrays as numbers, vectors and texts, and its types as the kinds of fields."""
 
 from contextlib import suppress
-from functools import cache
+from functools import cache, reduce
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from mr_canopy.core.points import Floats, Ints, Points, from_rows, starts_of
-from mr_canopy.formats.fields import FLOAT, INT, NULL, SPARK_VECTOR, TEXT
+from mr_canopy.formats import fields
+from mr_canopy.formats.fields import BOOL, FLOAT, INT, NULL, SPARK_VECTOR, TEXT, Values
 
 
 def is_numeric(kind: Any) -> bool:
@@ -29,10 +30,12 @@ def floats(column: Any) -> Floats:
 
 
 def texts(column: Any, missing: str | None) -> list[Any]:
-    """Bytes that are not UTF-8 become hexadecimal."""
+    """Each value as text, and `missing` for null. Bytes that are not UTF-8 become hexadecimal."""
     if "binary" in str(column.type) or isinstance(column.type, pa.BaseExtensionType):
         return [missing if value is None else _text(value) for value in column.to_pylist()]
     cells = column.cast(pa.large_string())
+    if _has_nanoseconds(column):  # a name must be spelled as its `fitted` column is
+        cells = pc.replace_substring_regex(cells, r"(\.\d{6})000", r"\1")
     return (cells if missing is None else cells.fill_null(missing)).to_pylist()
 
 
@@ -46,14 +49,24 @@ def type_of(kind: str) -> Any:
     return pa.ipc.read_schema(pa.py_buffer(bytes.fromhex(kind))).field(0).type
 
 
-def fitted(column: Any, kind: str) -> tuple[Any, str]:
-    """The column as that kind or, if it needs a wider one, as that; and the kind."""
-    if pa.types.is_timestamp(column.type) and column.type.unit == "ns":
-        with suppress(pa.ArrowInvalid):  # Spark reads no nanoseconds, and few are ever used
-            column = column.cast(pa.timestamp("us", column.type.tz))
-    own = kind_of(column.type)
-    kind = own if kind in (NULL, own) else wider(kind, own)
-    return column.cast(type_of(kind)), kind
+def fitted(column: Any, kind: str) -> tuple[Values, str]:
+    """As `fields.fitted`. Values that no common type of Arrow's holds become a list of texts."""
+    column = _portable(column)
+    kind = fields.wider(kind, kind_of(column.type))
+    if kind != TEXT:
+        with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
+            return column.cast(type_of(kind)), kind
+    return texts(column, None), TEXT
+
+
+def chained(pieces: list[Values]) -> Values:
+    """One column from several, in a type that holds them all. Pieces may also be lists."""
+    columns = [pa.array(piece) if isinstance(piece, list) else _portable(piece) for piece in pieces]
+    kind = reduce(fields.wider, map(kind_of, {column.type for column in columns}))
+    if kind != TEXT:
+        with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
+            return pa.concat_arrays([column.cast(type_of(kind)) for column in columns])
+    return [text for column in columns for text in texts(column, None)]
 
 
 def wider(*kinds: str) -> str:
@@ -61,16 +74,26 @@ def wider(*kinds: str) -> str:
         schemas = [pa.schema([("", type_of(kind))]) for kind in kinds]
         return kind_of(pa.unify_schemas(schemas, promote_options="permissive").field(0).type)
     except pa.ArrowException:
-        return kind_of(pa.string())
+        return TEXT
+
+
+def plain_kind(kind: str) -> str:
+    """The nearest of the plain kinds. It is NULL for decimals, which may be whole or not."""
+    own = type_of(kind)
+    if pa.types.is_integer(own) or pa.types.is_floating(own):
+        return INT if pa.types.is_integer(own) else FLOAT
+    return BOOL if pa.types.is_boolean(own) else NULL if pa.types.is_decimal(own) else TEXT
 
 
 def kinds_for_names(kind: str) -> tuple[str, str]:
-    """The kind that the `texts` of such a column can be cast back to, and the plain one between."""
-    own = type_of(kind)
-    if pa.types.is_integer(own) or pa.types.is_floating(own):
-        return kind, INT if pa.types.is_integer(own) else FLOAT
-    is_spelled = pa.types.is_decimal(own) or pa.types.is_temporal(own) or "string" in str(own)
-    return (kind if is_spelled and not pa.types.is_dictionary(own) else TEXT), TEXT
+    """How to turn the `texts` of such a column back into its values.
+
+    They are first parsed as the second kind, a plain one, and then cast to the first.
+    """
+    if (plain := plain_kind(kind)) in (INT, FLOAT):
+        return kind, plain
+    tests = (pa.types.is_decimal, pa.types.is_date, pa.types.is_timestamp, pa.types.is_large_string)
+    return (kind if any(test(type_of(kind)) for test in tests) else TEXT), TEXT
 
 
 def as_json(column: Any) -> Any:
@@ -95,7 +118,7 @@ class Vectors:
         self.sizes = np.where(self.is_sparse, self.sizes, self._lengths)
 
     def points(self, width: int, sparse: bool) -> tuple[Points, dict[int, str]]:
-        """With zeros for the rows that are wrong, and the cause for each of those."""
+        """The points, with zeros in any row of another width; and the cause for each such row."""
         right = self.sizes == width
         causes = {
             row: f"the list has {self.sizes[row]:,} values, the others {width:,}"
@@ -122,6 +145,20 @@ class Vectors:
             raise pa.ArrowInvalid("a sparse vector repeats an index")
         rows.eliminate_zeros()
         return rows if sparse else rows.toarray(), causes
+
+
+def _portable(column: Any) -> Any:
+    """The same values, in a type that suits a table made of many files and read by other tools."""
+    if _has_nanoseconds(column):
+        with suppress(pa.ArrowInvalid):  # Spark reads no nanoseconds, and few are ever used
+            return column.cast(pa.timestamp("us", column.type.tz))
+    if pa.types.is_dictionary(kind := column.type):  # other files may bring more categories
+        return column.cast(pa.dictionary(pa.int32(), kind.value_type, kind.ordered))
+    return column
+
+
+def _has_nanoseconds(column: Any) -> bool:
+    return bool(pa.types.is_timestamp(column.type) and column.type.unit == "ns")
 
 
 def _lengths(lists: Any) -> Ints:

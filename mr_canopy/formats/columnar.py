@@ -1,7 +1,7 @@
 """Parquet and ORC: columns of numbers, or one of vectors. Needs pyarrow, the `parquet` extra."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import accumulate, pairwise
 from typing import IO, Any
@@ -74,23 +74,25 @@ class Columnar(Layout):
             if self._roles.id is not None:
                 block.names = texts(chunk[self.id_field], None)
             if self.keeps_cells:
-                block.cells = {name: chunk[name] for name in chunk.schema.names}
-                block.cells.pop(self._vector or "", None)
+                block.cells = {n: chunk[n] for n in chunk.schema.names if n != self._vector}
         return block.without_unusable_values(self.options.allows_missing, causes)
 
-    def decode_together(
-        self, splits: Sequence[Sequence[Any]]
-    ) -> tuple[Block, list[tuple[int, int]]] | None:
-        """Joined cells would lose Arrow's types."""
-        return None if self.keeps_cells else super().decode_together(splits)
+    def columns_to_read(self, schema: Any) -> list[str]:
+        """For a table of results, these include any that a later file adds."""
+        self._check_schema(schema)
+        scalars = [f.name for f in schema if self.keeps_cells and not pa.types.is_nested(f.type)]
+        return list(dict.fromkeys(self._needed + scalars))
 
-    def check_schema(self, schema: Any) -> None:
+    def _check_schema(self, schema: Any) -> None:
         """Hold a file's columns to those of the first."""
+        _refuse_repeated(schema.names)
         if missing := set(self._needed) - set(schema.names):
             raise DataError(f"it lacks the column {min(missing)!r} of the first file")
-        for at in self._roles.features:
-            name = self._table[at].name
-            if not (is_vector if self._vector else is_numeric)(kind := schema.field(name).type):
+        features = {self._table[at].name for at in self._roles.features}
+        fits = is_vector if self._vector else is_numeric
+        for name in self._needed:
+            kind = schema.field(name).type
+            if not fits(kind) if name in features else pa.types.is_nested(kind):
                 raise DataError(f"its column {name!r} is of {kind}, unlike the first file's")
         added = [name for name in schema.names if name not in self._first_names]
         if added and not (self.options.chooses_columns or self._vector):
@@ -99,12 +101,8 @@ class Columnar(Layout):
                 "choose the features with --columns"
             )
 
-    def wanted(self, schema: Any) -> list[str]:
-        """The columns to read. Any that a later file adds can ride along too."""
-        scalars = [f.name for f in schema if self.keeps_cells and not pa.types.is_nested(f.type)]
-        return list(dict.fromkeys(self._needed + scalars))
-
     def _choose_columns(self, schema: Any, first: Any) -> None:
+        _refuse_repeated(schema.names)
         self._first_names = frozenset(schema.names)
         usable = [f for f in schema if is_vector(f.type) or not pa.types.is_nested(f.type)]
         self._table = [_column(field, first) for field in usable]
@@ -138,16 +136,14 @@ class Parquet(Columnar):
 
     def batches(self, file: IO[bytes], split: Split, rows: int) -> Iterator[Any]:
         source = self._opened(file)
-        self.check_schema(source.schema_arrow)
+        names = self.columns_to_read(source.schema_arrow)
         sizes = [source.metadata.row_group(at).num_rows for at in range(source.num_row_groups)]
         start, stop = (
             sum(sizes) * at // split.file.size for at in (split.start, split.start + split.size)
         )
         for group, (first, end) in enumerate(pairwise(accumulate(sizes, initial=0))):
             if first < stop and end > start:
-                found = source.iter_batches(
-                    rows, [group], self.wanted(source.schema_arrow), use_threads=False
-                )
+                found = source.iter_batches(rows, [group], names, use_threads=False)
                 yield from _rows_among(found, start - first, min(stop, end) - first)
 
     @staticmethod
@@ -172,12 +168,12 @@ class ORC(Columnar):
         source, size = self._opened(file), split.file.size
         if not source.nrows:  # Hive writes these with no columns
             return
-        self.check_schema(source.schema)
+        names = self.columns_to_read(source.schema)
         ends = (split.start, split.start + split.size)
         for number in range(source.nstripes):
             start, stop = (min(max(at * source.nstripes - number * size, 0), size) for at in ends)
             if start < stop:
-                stripe = source.read_stripe(number, self.wanted(source.schema))
+                stripe = source.read_stripe(number, names)
                 share = stripe[len(stripe) * start // size : len(stripe) * stop // size]
                 yield from (share[at : at + rows] for at in range(0, len(share), rows))
 
@@ -186,6 +182,11 @@ class ORC(Columnar):
         from pyarrow import orc
 
         return orc.ORCFile(file)
+
+
+def _refuse_repeated(names: list[str]) -> None:
+    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+        raise DataError(f"several of its columns are named {repeated[0]!r}; rename all but one")
 
 
 def _column(field: Any, first: Any) -> Column:

@@ -1,12 +1,13 @@
 """The types of the columns that ride along from the input into a table of results.
 
 A column's type is first guessed from the start of the input. A later value that does not fit makes
-it wider: whole numbers become floats, and any other mixture becomes text.
+it wider: whole numbers become floats if they lose no digits, and any other mixture becomes text.
 """
 
 import json
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from functools import reduce
 from itertools import chain
 from typing import Any, NamedTuple, TypeAlias
 
@@ -19,13 +20,14 @@ Values: TypeAlias = Any  # a list of JSON's scalars, a numpy array with NaN for 
 Columns: TypeAlias = dict[str, Values]
 
 NULL, BOOL, INT, FLOAT, TEXT = "null", "bool", "int", "float", "text"
-PLAIN_KINDS = (NULL, BOOL, INT, FLOAT, TEXT)  # any other kind spells one of Arrow's types
+PLAIN_KINDS = (NULL, BOOL, INT, FLOAT, TEXT)  # any other kind is one of Arrow's types, encoded
 SPARK_VECTOR = ["type", "size", "indices", "values"]
-NAME = "name"  # of the column of keys that have no field of their own
+NAME = "name"  # the heading for JSON keys, and for a column that has none
 
 _KINDS = {type(None): NULL, bool: BOOL, int: INT, float: FLOAT}
 _WHOLE = re.compile(r"0|-?[1-9][0-9]{0,18}")
 _CODE = re.compile(r"[+-]?(?:0[0-9]|[0-9]{20})")  # as a number it would lose digits
+_LARGEST_WHOLE = {INT: 2**63 - 1, FLOAT: 2**53}  # that each kind holds exactly
 _MOST_STRAY_FIELDS = 1_000  # beyond those of the fullest record
 _NO_TEXT = {"": None, "\\N": None}
 
@@ -40,7 +42,7 @@ class Field(NamedTuple):
 
 
 def fitted(values: Values, field: Field) -> tuple[Values, str]:
-    """The values as the field's kind or, if they need a wider one, as that; and the kind."""
+    """Convert values to the field's kind, or to a wider one if they need it. Return that too."""
     if isinstance(values, np.ndarray):
         return _fitted_numbers(values, field.kind)
     if not isinstance(values, list):
@@ -49,7 +51,10 @@ def fitted(values: Values, field: Field) -> tuple[Values, str]:
         return arrow_values.fitted(values, field.kind)
     typed = values if field.style is None or field.kind == TEXT else _parsed(values, field.style)
     types = set(map(type, typed))
-    kind = wider(field.kind, _kind_of(typed, types))
+    kind = reduce(wider, (_KINDS.get(own, TEXT) for own in types), field.kind)
+    if int in types and kind in _LARGEST_WHOLE:
+        whole = typed if types == {int} else [value for value in typed if type(value) is int]
+        kind = kind if max(map(abs, whole)) <= _LARGEST_WHOLE[kind] else TEXT
     if kind == TEXT and field.style is not None:
         return list(map(_NO_TEXT.get, values, values)), kind
     if kind in (TEXT, FLOAT) and not types <= {str if kind == TEXT else float}:
@@ -82,20 +87,24 @@ def columns_of(rows: Sequence[Mapping[str, Any]]) -> Columns:
     return {name: [row.get(name) for row in rows] for name in names}
 
 
-def joined(parts: Sequence[Columns], sizes: Iterable[int]) -> Columns:
-    whole: Columns = {name: [] for name in chain(*parts)}
-    for part, size in zip(parts, sizes, strict=True):
-        for name, values in whole.items():
-            values.extend(part.get(name, [None] * size))
-    return whole
+def joined(parts: Sequence[Columns], sizes: Sequence[int]) -> Columns:
+    """The rows of all the parts. A column is null in any part that lacks it."""
+    gaps = [[None] * size for size in sizes]
+    return {
+        name: _chained([part.get(name, gap) for part, gap in zip(parts, gaps, strict=True)])
+        for name in dict.fromkeys(chain(*parts))
+    }
 
 
-def _kind_of(values: list[Any], types: set[type]) -> str:
-    kind = NULL
-    for own in types:
-        kind = wider(kind, _KINDS.get(own, TEXT))
-    is_long = kind == INT and max(map(abs, filter(None, values)), default=0) >= 2**63
-    return TEXT if is_long else kind
+def _chained(pieces: list[Values]) -> Values:
+    holders = set(map(type, pieces)) - {list}
+    if not holders:
+        return list(chain(*pieces))
+    if np.ndarray in holders:
+        return np.concatenate([np.asarray(piece, dtype=float) for piece in pieces])
+    from mr_canopy.formats import arrow_values
+
+    return arrow_values.chained(pieces)
 
 
 def _fitted_numbers(values: np.ndarray, kind: str) -> tuple[Values, str]:
@@ -103,7 +112,7 @@ def _fitted_numbers(values: np.ndarray, kind: str) -> tuple[Values, str]:
         return values, kind
     is_null = np.isnan(values)
     present = np.where(is_null, 0, values)
-    if not ((present == np.trunc(present)) & (abs(present) <= 2**53)).all():
+    if not ((present == np.trunc(present)) & (abs(present) <= _LARGEST_WHOLE[FLOAT])).all():
         return values, FLOAT
     whole = present.astype(np.int64)
     return (np.where(is_null, np.array(None), whole).tolist() if is_null.any() else whole), INT

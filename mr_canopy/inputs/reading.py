@@ -140,9 +140,8 @@ class Reader:
         for key in dict.fromkeys(chain(*partitions)):
             sizes = (origin.rows for origin in origins)
             values = list(chain(*map(repeat, (some.get(key, "") for some in partitions), sizes)))
-            block.labels.setdefault(
-                key, values[: len(block)]
-            )  # bad records have a file to themselves
+            # Only a block from one file can have bad records, and its values are all the same.
+            block.labels.setdefault(key, values[: len(block)])
             if self.layout.keeps_cells:
                 block.cells.setdefault(key, values)
 

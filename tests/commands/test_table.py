@@ -178,12 +178,14 @@ def test_a_missing_value_stays_missing(cli):
 
 def test_csv_is_safe_in_a_spreadsheet_and_reads_back(cli):
     texts = ["=1+1", "@SUM(A1)", "+cmd|x", "-2+3", "a;=b", "-3.5", "two\nlines", "plain"]
-    pd.DataFrame({"id": texts, "=x": np.linspace(-1, 1, 8)}).to_parquet("a")
+    texts += ["'=1+1", "a;'=b", "list:\r\n\n- item"]
+    pd.DataFrame({"id": texts, "=x": np.linspace(-1, 1, 11), "'=x": "a"}).to_parquet("a")
     cli(CANOPY, "--table csv -i a")
     with open("out/assignments/part-00000.csv", newline="") as file:
         head, *rows = csv.reader(file)
     assert head[1] == "'=x"
-    guarded = ["'=1+1", "'@SUM(A1)", "'+cmd|x", "'-2+3", "a;'=b", *texts[5:]]
+    guarded = ["'=1+1", "'@SUM(A1)", "'+cmd|x", "'-2+3", "a;'=b", *texts[5:8]]
+    guarded += ["''=1+1", "a;''=b", "list:\r\n\n'- item"]
     assert [row[0] for row in rows] == guarded
     assert list(mr_canopy.load("out").assignments.id) == texts
 
@@ -284,13 +286,14 @@ def test_tasks_that_are_sent_their_plan_write_the_same_table(cli, command):
     assert table_in("sent").equals(table_in("here"))
 
 
-@pytest.mark.parametrize("form", ["parquet", "csv", "jsonl"])
+@pytest.mark.parametrize("form", ["parquet", "csv", "spaced.csv", "jsonl"])
 def test_small_files_keep_the_types_that_one_file_has(cli, tmp_path, form):
     rows = np.arange(400, dtype=np.int32)
     source = pd.DataFrame({"user_id": rows * 3, "x": rows % 4 * 10.5, "y": rows % 7 / 8})
     write = {
         "parquet": lambda frame, path: frame.to_parquet(path, index=False),
         "csv": lambda frame, path: frame.to_csv(path, index=False),
+        "spaced.csv": lambda frame, path: path.write_text(frame.to_csv(index=False) + "\n"),
         "jsonl": lambda frame, path: frame.to_json(path, orient="records", lines=True),
     }[form]
     for name, size in (("one", 400), ("many", 10)):
@@ -301,3 +304,76 @@ def test_small_files_keep_the_types_that_one_file_has(cli, tmp_path, form):
     one, many = (pd.read_parquet(f"{name}-out/assignments") for name in ("one", "many"))
     pd.testing.assert_frame_equal(one[source.columns], many[source.columns])
     assert many.x.dtype == np.float64
+
+
+def write_files(*columns, name="id"):
+    """A small Parquet file for each of these columns. Rows come in pairs of duplicates."""
+    Path("in").mkdir()
+    for at, column in enumerate(columns):
+        points = (np.arange(len(column)) // 2 + 1000.5 * at) * 1.5
+        pq.write_table(pa.table({name: column, "x": points}), f"in/{at}.parquet")
+
+
+def categories(start):
+    return pa.DictionaryArray.from_arrays(
+        pa.array(range(100), pa.int8()), [f"{start}{at}" for at in range(100)]
+    )
+
+
+@pytest.mark.parametrize("size", [1, 1 << 16], ids=["read apart", "read together"])
+@pytest.mark.parametrize(
+    ("first", "second", "expected"),
+    [
+        (pa.array([1], pa.int32()), pa.array([2.5]), [1.0, 2.5]),
+        (pa.array([None]), pa.array([True]), [None, True]),
+        (pa.array([2**60 + 1]), pa.array([2.5]), [str(2**60 + 1), "2.5"]),
+        (pa.array([2**64 - 1], pa.uint64()), pa.array([-1]), [str(2**64 - 1), "-1"]),
+        (pa.array([b"\xff"]), pa.array([1]), ["ff", "1"]),
+        (categories("a"), categories("b"), [f"{c}{at}" for c in "ab" for at in range(100)]),
+    ],
+)
+def test_files_whose_types_differ_get_one_that_holds_both(
+    cli, monkeypatch, size, first, second, expected
+):
+    monkeypatch.setattr("mr_canopy.inputs.reading._SMALL_BYTES", size)
+    write_files(first, second, name="label")
+    cli(CANOPY, "--table parquet -i in")
+    assert pq.read_table("out/assignments")["label"].to_pylist() == expected
+
+
+def test_a_late_fraction_costs_long_ids_no_digits(cli):
+    ids = [*map(str, range(2**60, 2**60 + len(POINTS) - 1)), "0.5"]
+    customers().assign(customer_id=ids).to_csv("a.csv", index=False)
+    cli(CANOPY, MANY_TASKS, "--table parquet -i a.csv")
+    assert list(table_in().customer_id) == ids
+
+
+@pytest.mark.parametrize("format", FORMATS)
+@pytest.mark.parametrize(
+    "ids",
+    [
+        pa.array([2**60 + 1, 2**60 + 2]),
+        pa.array(["NA", "1"]),
+        pa.array([10**9, 2 * 10**9], pa.timestamp("ns")),
+        pa.array([1, 2], pa.time64("us")),
+    ],
+    ids=lambda ids: str(ids.type),
+)
+def test_a_duplicate_names_its_original_as_the_id_column_does(cli, ids, format):
+    write_files(ids)
+    cli(f"dedupe -dm euclidean --within 0.1 -i in -o out --table {format}")
+    table = mr_canopy.load("out").assignments
+    assert str(table.duplicate_of[1]) == str(table.id[0])
+
+
+def test_an_index_with_no_heading_is_kept(cli):
+    write_files(["a", "b"], name="")
+    cli(CANOPY, "--table csv -i in")
+    assert list(table_in().name) == ["a", "b"]
+
+
+def test_columns_that_cannot_be_read_are_named(cli):
+    pq.write_table(pa.table([[1.5], [2.5]], names=["x", "x"]), "twice")
+    assert "several of its columns are named 'x'" in cli(CANOPY, "-i twice", fails=True).err
+    write_files(["a"], [["a"]])
+    assert "its column 'id' is of list" in cli(CANOPY, "-i in", fails=True).err

@@ -41,10 +41,10 @@ _RENAMED = "_input"
 class TablePlan:
     format: str
     fields: dict[str, Field]  # the input's columns
-    results: dict[str, str]  # the kinds of the command's own
+    results: dict[str, str]  # the columns that the command adds, with their kinds
     id_field: str | None
     places: Sequence[str]  # the columns that stand in for an id
-    vector: str | None  # the name of that column, if it is wanted
+    vector: str | None  # the heading of the column of vectors, if one is wanted
     vector_kind: str
     features: Sequence[str]
     has_many_files: bool
@@ -81,7 +81,7 @@ class TablePlan:
 
     @cached_property
     def headings(self) -> dict[str, str]:
-        """Those of the input's columns. They differ by more than case, which Spark ignores."""
+        """The heading of each input column. No two differ only in case, which Spark ignores."""
         taken = {name.casefold() for name in (*self.places, *self.results, self.vector or "")}
         headings = {}
         for name in self.fields:
@@ -94,7 +94,7 @@ class TablePlan:
 
     @cached_property
     def kinds(self) -> dict[str, str]:
-        """Of all the columns, in order."""
+        """The kind of each of the table's columns, in order."""
         return (
             {name: TEXT if name == FILE else INT for name in self.places}
             | {self.headings[name]: field.kind for name, field in self.fields.items()}
@@ -112,7 +112,7 @@ class TablePlan:
         return {name: self._ids[0] if kind == ID else kind for name, kind in kinds.items()}
 
     def as_ids(self, names: list[str | None]) -> list[Any]:
-        """Names are text, whatever the id column holds."""
+        """Turn the names of points, which are always text, into values of the id column."""
         if self._ids[1] == TEXT or self.file_type.keeps_text:
             return names
         style = self.id_field is not None and self.fields[self.id_field].style
@@ -136,7 +136,7 @@ class TablePlan:
     def columns(
         self, block: Block, places: Columns, results: Columns
     ) -> tuple[Columns, dict[str, str]]:
-        """The rows of a block; and the kinds of any fields that they do not fit."""
+        """A block's part of the table, and the wider kinds that any of its fields need."""
         count, rows = block.rows, block.point_rows()
         cells, columns = block.cells, dict(places)
         misfits = {
@@ -181,15 +181,8 @@ class StoredTable(NamedTuple):
         features: list[str],
         vector: str | None,
     ) -> "StoredTable":
-        """Arrow's types are left to the files themselves."""
-        known = (*PLAIN_KINDS, IDS, DENSE, SPARSE)
-        return cls(
-            format,
-            {name: kind if kind in known else NULL for name, kind in kinds.items()},
-            ids,
-            features,
-            vector,
-        )
+        columns = {name: _stored_kind(kind) for name, kind in kinds.items()}
+        return cls(format, columns, ids, features, vector)
 
     def encode(self, sources: Sequence[str]) -> bytes:
         return versioned(self._asdict(), sources)
@@ -209,7 +202,17 @@ class StoredTable(NamedTuple):
         return table
 
 
+def _stored_kind(kind: str) -> str:
+    """A manifest names only plain kinds. Parquet files hold Arrow's exact types themselves."""
+    if kind in (*PLAIN_KINDS, IDS, DENSE, SPARSE):
+        return kind
+    from mr_canopy.formats.arrow_values import plain_kind
+
+    return plain_kind(kind)
+
+
 def _spread(values: Values, rows: Any, count: int, gap: Any) -> list[Any]:
+    """Put the values of the points in their `rows`, and `gap` in the rows that were skipped."""
     spread = [gap] * count
     for row, value in zip(
         rows, values if isinstance(values, list) else values.tolist(), strict=True

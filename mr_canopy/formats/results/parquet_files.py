@@ -68,7 +68,16 @@ class ParquetFile(TableFile):
 
     @classmethod
     def frame(cls, parts: Sequence[Path], kinds: Mapping[str, str]) -> Any:
-        return pa.concat_tables(pq.ParquetFile(part).read() for part in parts).to_pandas()
+        import pandas
+
+        table = pa.concat_tables(pq.ParquetFile(part).read() for part in parts)
+        frame = table.to_pandas()
+        for name, column in zip(table.column_names, table.columns, strict=True):
+            if pa.types.is_integer(column.type) and column.null_count:
+                # As floats, ids could lose digits.
+                nulls, whole = column.is_null().to_numpy(), column.fill_null(0).to_numpy()
+                frame[name] = pandas.arrays.IntegerArray(whole, nulls, copy=True)
+        return frame
 
     def _add(self, batch: Any) -> None:
         self._held.append(batch)
@@ -97,15 +106,16 @@ def _batches(path: Path, columns: list[str] | None = None) -> Iterator[Any]:
 
 
 def _array(values: Values, arrow_type: Any, count: int) -> Any:
-    if not isinstance(values, Vectors):
-        built = values if isinstance(values, pa.Array) else _from_buffers(values)
-        built = (
-            pa.array(values, arrow_type if pa.types.is_nested(arrow_type) else None)
-            if built is None
-            else built
-        )
-        return built if built.type == arrow_type else built.cast(arrow_type)
-    points, rows = values
+    if isinstance(values, Vectors):
+        return _vectors(values, arrow_type, count)
+    built = values if isinstance(values, pa.Array) else _from_buffers(values)
+    if built is None:
+        built = pa.array(values, arrow_type if pa.types.is_nested(arrow_type) else None)
+    return built if built.type == arrow_type else built.cast(arrow_type)
+
+
+def _vectors(column: Vectors, arrow_type: Any, count: int) -> Any:
+    points, rows = column
     if is_sparse(points):
         lists = (pa.ListArray.from_arrays(points.indptr, v) for v in (points.indices, points.data))
         sizes = np.zeros(len(rows), np.int8), np.full(len(rows), points.shape[1], np.int32)
@@ -118,7 +128,10 @@ def _array(values: Values, arrow_type: Any, count: int) -> Any:
 
 
 def _from_buffers(values: Values) -> Any:
-    """The usual columns. `pa.array` would first import pandas, which takes longer than the rest."""
+    """Build an array of numbers or of ASCII text, or return None for any other values.
+
+    `pa.array` would first import pandas, which takes longer than writing most tables.
+    """
     types = set(map(type, values)) if isinstance(values, list) else None
     if types == {str} and (text := "".join(values)).isascii():
         starts = starts_of(np.fromiter(map(len, values), np.int64, len(values)))

@@ -3,14 +3,16 @@
 import re
 from collections.abc import Sequence
 
-_FORMULA = r"\s*[=+\-@\uff1d\uff0b\uff0d\uff20]|[\t\r\n]"
+# Text that looks guarded already gets one more mark, so that no two texts become the same field.
+_FORMULA = r"'*+(?:\s*+[=+\-@\uff1d\uff0b\uff0d\uff20]|[\t\r\n])"
 _STARTS_FORMULA, _GUARD = re.compile(_FORMULA), re.compile(f"^'(?={_FORMULA})")
 _NUMBER = re.compile(r"[+-]?(?:[0-9]+[.,]?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?")
 # Where the list separator is a semicolon or tab, a spreadsheet starts a new cell after one.
-_INNER_FORMULA = re.compile(r"(?<=[;\t\r\n])(?=\s*[=+\-@])")
-_INNER_GUARD = re.compile(r"(?<=[;\t\r\n])'(?=\s*[=+\-@])")
+_INNER = r"'*+[^\S\t\r\n]*+[=+\-@]"
+_INNER_FORMULA = re.compile(rf"(?<=[;\t\r\n])(?={_INNER})")
+_INNER_GUARD = re.compile(rf"(?<=[;\t\r\n])'(?={_INNER})")
 _NEEDS_QUOTES = re.compile(r'[",;\t\r\n]')
-_MAY_NEED_CARE = re.compile(rf'[",;\t\r\n]|\0(?:{_FORMULA})')
+_MAY_NEED_CARE = re.compile(rf'[",;\t\r\n]|\0{_FORMULA}')
 
 
 def field(text: str) -> str:
@@ -30,4 +32,4 @@ def fields(texts: Sequence[str]) -> list[bytes]:
 
 def unguarded(text: str) -> str:
     """A field that was read back, less the marks that kept it from running."""
-    return _INNER_GUARD.sub("", _GUARD.sub("", text)) if "'" in text else text
+    return _GUARD.sub("", _INNER_GUARD.sub("", text)) if "'" in text else text

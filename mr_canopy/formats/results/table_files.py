@@ -43,7 +43,10 @@ class Vectors(NamedTuple):
 
 
 class TableFile:
-    """One being written. `kinds` has each column's, in order. A draft is only to be joined."""
+    """A file of a table, open for writing. `kinds` has the kind of each column, in order.
+
+    A draft will be read only by `join`, so it is written quickly rather than compactly.
+    """
 
     keeps_text: ClassVar[bool] = False  # a cell is written as it was spelled, whatever its kind
 
@@ -68,20 +71,23 @@ class TableFile:
 
     @classmethod
     def read(cls, path: Path, kinds: Mapping[str, str]) -> Iterator[Columns]:
-        """Lists of plain values, for some of the columns."""
+        """Read the columns that `kinds` names, some rows at a time, as lists of plain values."""
         raise NotImplementedError
 
     @classmethod
     def frame(cls, parts: Sequence[Path], kinds: Mapping[str, str]) -> Any:
+        """Read the whole table as a DataFrame."""
         import pandas
 
         whole: Columns = {name: [] for name in kinds}
         for columns in (columns for part in parts for columns in cls.read(part, kinds)):
             for name, values in columns.items():
                 whole[name] += values
-        for name, kind in kinds.items() if cls.keeps_text else ():
-            if kind == NULL:  # only the whole column shows what it holds
+        for name, kind in kinds.items():
+            if cls.keeps_text and kind == NULL:  # only the whole column shows what it holds
                 whole[name] = fitted(whole[name], Field(NULL, NumberStyle()))[0]
+            if set(map(type, whole[name])) == {int, type(None)}:  # as floats, ids could lose digits
+                whole[name] = pandas.array(whole[name])
         return pandas.DataFrame(whole)
 
 
@@ -141,7 +147,7 @@ def table_file(format: str) -> type[TableFile]:
 
 
 def plain(values: Values) -> Values:
-    """Without Arrow's types."""
+    """Turn one of Arrow's arrays into a list or a numpy array. Leave any other as it is."""
     if isinstance(values, list | np.ndarray | Vectors):
         return values
     from mr_canopy.formats.arrow_values import as_json
