@@ -114,7 +114,7 @@ class Columnar(Layout):
         used = {*roles.features, *roles.labels, roles.id}
         self._needed = [column.name for at, column in enumerate(self._table) if at in used]
         nested = [f.name for f in schema if pa.types.is_nested(f.type) and f.name != self._vector]
-        if nested and not self.options.documents:
+        if nested:
             self.notices.append(f"Not read, since they are nested: {listed(nested)}.")
 
     @contextmanager

@@ -18,6 +18,8 @@ REMEMBERED = {
         ("format", "encoding", "id_column", "vector_field", "delimiter", "decimal"), str
     ),
     **dict.fromkeys(("header", "multiline"), bool),
+    "text_field": str,
+    "text_column": list,
 }
 # The options that only some formats have a use for.
 OF_COLUMNS = frozenset({"columns", "id_column", "vector_field"})

@@ -11,6 +11,7 @@ from typing import IO
 
 from mr_canopy.errors import DataError, UsageError
 from mr_canopy.formats import compression, libsvm, lines, npy
+from mr_canopy.formats.document_vectors import DocumentVectors, carry_columns
 from mr_canopy.formats.documents import (
     TABLE_SUFFIXES,
     JsonDocuments,
@@ -192,6 +193,8 @@ def _line_layout(
     _refuse_columns(options)
     if name == "libsvm":
         return libsvm.Libsvm(options)
+    if carry_columns(values) and not options.clustered:
+        return DocumentVectors(records, options)
     return (ClusteredJson if options.clustered else JsonVectors)(records, options)
 
 
@@ -200,7 +203,7 @@ def _documents_layout(sample: bytes, rows: list[bytes], options: ReadOptions) ->
     if not name and _ARRAY_OF_OBJECTS.match(sample):
         raise DataError(f"{_NOT_JSON_LINES}, and --format text takes it as one document")
     if name == "json" or (not name and has_json_documents(rows)):
-        return JsonDocuments(options)
+        return JsonDocuments(options, first_records(rows))
     if name == "table" or (not name and (options.text_column or options.delimiter)):
         return _line_layout("table", sample, rows, options)
     return TextFiles(options)

@@ -83,7 +83,7 @@ def list_input(
     if len({file.name for file in listing.files}) < len(listing.files):
         listing.files = _named_apart(listing.files)
     if keys := list(dict.fromkeys(key for file in listing.files for key in file.partition)):
-        listing.notices += [f"The folders' names give labels: {listed(keys)}."] * (not documents)
+        listing.notices.append(f"The folders' names give labels: {listed(keys)}.")
     if len(listing.files) != found or not all(listing.roots):
         listing.roots = []
     store.spare([*listing.beside, *(file.path for file in listing.files)])

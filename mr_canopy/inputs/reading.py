@@ -135,10 +135,9 @@ class Reader:
         """Fill in missing values, and add the columns that the names of folders give."""
         if self.layout.means is not None:
             block.fill(self.layout.means)
-        origins = () if self.layout.options.documents else block.origins
-        partitions = [origin.split.file.partition for origin in origins]
+        partitions = [origin.split.file.partition for origin in block.origins]
         for key in dict.fromkeys(chain(*partitions)):
-            sizes = (origin.rows for origin in origins)
+            sizes = (origin.rows for origin in block.origins)
             values = list(chain(*map(repeat, (some.get(key, "") for some in partitions), sizes)))
             # Only a block from one file can have bad records, and its values are all the same.
             block.labels.setdefault(key, values[: len(block)])

@@ -28,6 +28,7 @@ class Manifest:
     columns: Sequence[str] | None = None
     thresholds: dict[str, float] = field(default_factory=dict)
     settings: dict[str, Any] = field(default_factory=dict)
+    terms: Sequence[str] | None = None  # what each dimension stands for, if the points are texts
 
     @classmethod
     def of(
@@ -36,10 +37,12 @@ class Manifest:
         clusters: Clusters,
         layout: Layout,
         thresholds: dict[str, float],
+        *,
+        terms: Sequence[str] | None = None,
         **settings: Any,
     ) -> "Manifest":
         settings |= reading_settings(layout)
-        return cls(measure, clusters.centers.shape[1], layout.columns, thresholds, settings)
+        return cls(measure, clusters.centers.shape[1], layout.columns, thresholds, settings, terms)
 
     def read_options(self, given: ReadOptions) -> ReadOptions:
         """`given`, with what the user left out taken from the run that made the clusters."""
@@ -75,7 +78,7 @@ class Manifest:
             "columns": self.columns,
             "settings": self.settings,
         }
-        return versioned(content, sources)
+        return versioned(content | ({"terms": self.terms} if self.terms else {}), sources)
 
     @classmethod
     def decode(cls, text: bytes) -> "Manifest":
@@ -89,6 +92,7 @@ class Manifest:
                 None if columns is None else list(map(str, columns)),
                 dict(content["thresholds"]),
                 dict(content["settings"]),
+                list(map(str, content.get("terms", ()))) or None,
             )
         except CanopyError:
             raise

@@ -24,6 +24,7 @@ class Roles(NamedTuple):
     id: int | None
     notices: list[str]
     vector: int | None = None  # the one feature, if it holds whole vectors
+    riders: Sequence[int] = ()  # the other columns of documents, which are read only as cells
 
     def apply(
         self, layout: Layout, columns: Sequence[Column], style: NumberStyle | None = None
@@ -57,7 +58,7 @@ class Roles(NamedTuple):
 
     def scalars(self) -> list[int]:
         """The columns that are read, but for a `vector`."""
-        used = {*self.features, *self.labels, self.id}
+        used = {*self.features, *self.labels, *self.riders, self.id}
         return sorted(at for at in used if at is not None and at != self.vector)
 
     def describe(self, columns: Sequence[Column]) -> str:
@@ -65,7 +66,7 @@ class Roles(NamedTuple):
         groups = {
             "features": modelled,
             "names": [] if self.id is None else [self.id],
-            "labels": [at for at in self.labels if at not in self.nominal],
+            "labels" if modelled else "text": [at for at in self.labels if at not in self.nominal],
         }
         return "; ".join(
             f"{role}: {listed([_shown(columns[at]) for at in group])}"
@@ -174,7 +175,9 @@ def _roles_of_documents(
                 "or pass --format text, to take each file as one document"
             )
         notices.append(f"The text is the column {names[texts[0]]!r}. --text-column chooses.")
-    return Roles([], texts, [], id_column, notices)
+    riders = [at for at, name in enumerate(names) if name and not columns[at].is_vector]
+    riders = [at for at in riders if at not in (*texts, id_column)]
+    return Roles([], texts, [], id_column, notices, riders=riders)
 
 
 def _modelled(

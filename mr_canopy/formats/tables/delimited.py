@@ -104,8 +104,10 @@ class Delimited(LineLayout):
             block.labels = dict(
                 zip(self.label_columns, map(grid.texts, self._roles.labels), strict=True)
             )
+            if self.keeps_cells:
+                riders = {self._columns[at].name: grid.texts(at) for at in self._roles.riders}
+                ids = {} if self.id_field is None else {self.id_field: names}
+                block.cells = block.labels | riders | ids
         except UnicodeDecodeError:
             return None
-        if self.keeps_cells:
-            block.cells = block.labels | ({} if self.id_field is None else {self.id_field: names})
         return block
