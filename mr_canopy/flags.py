@@ -6,6 +6,7 @@ A flag is declared as its help shows it: its spellings, and then the name of any
 import argparse
 import re
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from mr_canopy.core.measures import MEASURES
@@ -16,63 +17,74 @@ _UNITS = {"": 1, "k": 1 << 10, "m": 1 << 20, "g": 1 << 30}
 
 THRESHOLDS = {
     "-t1 --t1 D": "a point joins every canopy whose seed is nearer than this",
-    "-t2 --t2 D": "a point seeds a canopy unless some seed is nearer than this; it matters most",
-    "-t3 --t3 D": "T1 for merging the mappers' canopies (default: T1, or less if that joins most)",
-    "-t4 --t4 D": "T2 for merging them (default: T2, or less likewise)",
+    "-t2 --t2 D": "a point starts a new canopy unless some seed is nearer than this, so it sets "
+    "the number of canopies",
+    "-t3 --t3 D": "T1 for the step that merges the canopies of all the splits (default: T1, "
+    "lowered if the merge would join most of them)",
+    "-t4 --t4 D": "T2 for that step (default: T2, lowered in the same way)",
     "-cf --clusterFilter --cluster-filter N": "keep only the canopies with more than N points",
-    "--max-canopies N": "stop at more canopies than this (default: 200,000, or what fits in 1 GB)",
+    "--max-canopies N": "stop if there are more canopies than this (default: 200,000, or as many "
+    "as fit in 1 GB)",
 }
 OUTLIERS = {
-    "-outlierThreshold --outlierThreshold --outlier-threshold SHARE": "give the key -1 to a point "
-    "whose best score is a smaller share of all its scores",
+    "-outlierThreshold --outlierThreshold --outlier-threshold SHARE": "Mahout's test for outliers: "
+    "a point scores 1 / (1 + distance) for each centre, and gets the cluster -1 if its best score "
+    "is less than this share of their sum",
 }
 MEASURE = {
-    "-dm --measure --distanceMeasure --distance-measure NAME": f"{', '.join(MEASURES)}; a Mahout "
-    "class name; or your own function as module:name (default: that of any stored clusters, else "
-    "squaredeuclidean)",
-    "--exponent P": "for minkowski (default: 3)",
-    "--weights FILE": "one number a dimension, for the weighted measures",
-    "--inverse-covariance FILE": "a row a line, for mahalanobis",
+    "-dm --measure --distanceMeasure --distance-measure NAME": "how distance is measured: "
+    f"{', '.join(MEASURES)}, one of Mahout's class names, or your own function as module:name "
+    "(default: squaredeuclidean, or the measure of stored clusters)",
+    "--exponent P": "the exponent of minkowski (default: 3)",
+    "--weights FILE": "for the weighted measures, a file with a weight for each dimension",
+    "--inverse-covariance FILE": "for mahalanobis, a file with a row of the matrix on each line",
 }
 SCALE = {
-    "--scale NAME": "standard, to measure each column in standard deviations, or none (default: "
-    "standard if a table's units differ greatly and no measure or threshold is given)",
+    "--scale NAME": "standard measures each column in standard deviations, and none in its own "
+    "units (default: standard if the columns' units differ greatly and you give no measure or "
+    "threshold)",
 }
 _ANY_INPUT = {
     "--format NAME": f"{', '.join(FORMATS)} (default: recognised from the file)",
-    "--encoding NAME": "of text input (default: utf-8)",
-    "--id-column --id-field NAME": "names the points (default: a key, such as id or user_id)",
-    "--skip-bad-records": "skip and count them; by default the first stops the run",
+    "--encoding NAME": "the encoding of text files (default: utf-8)",
+    "--id-column --id-field NAME": "the column that names each row (default: one such as id or "
+    "user_id)",
+    "--skip-bad-records": "skip and count the records that cannot be read; by default the first "
+    "of them stops the run",
 }
 _DELIMITED = {
-    "--[no-]header": "whether a table has one (default: recognised)",
-    "--delimiter CHAR": "a character, tab or space (default: recognised)",
-    "--multiline": "quoted fields may span lines, so files are not split",
+    "--[no-]header": "whether a table's first row names its columns (default: recognised)",
+    "--delimiter CHAR": "what separates a table's cells: a character, tab or space (default: "
+    "recognised)",
+    "--multiline": "quoted cells may contain line breaks, so each file is read in one piece",
 }
 DOCUMENTS = (
     _ANY_INPUT
     | _DELIMITED
     | {
-        "--text-column A,B": "a table's columns of text (default: the only one, or `text`)",
-        "--text-field NAME": "in JSON lines (default: text)",
+        "--text-column A,B": "the columns of a table that hold the text (default: the only column "
+        "of text, or the one called text)",
+        "--text-field NAME": "the field of JSON lines that holds the text (default: text)",
     }
 )
 POINTS = (
     _ANY_INPUT
     | _DELIMITED
     | {
-        "--columns A,B": "the features, by name or number, such as 2-5 (default: the measurements)",
-        "--ignore-columns A,B": "columns that ride along as labels",
-        "--vector-field NAME": "the field or column that holds the vector",
-        "--missing NAME": "refuse (the default), or mean: a missing value takes its column's mean",
-        "--decimal MARK": ". or , (default: recognised)",
-        "--dimensions N": "of libsvm input, which saves a pass over it",
-        "--[no-]zero-based": "whether libsvm indices count from 0 (default: if any is 0)",
+        "--columns A,B": "the columns to measure distance by, as names or as numbers such as 2-5 "
+        "(default: the columns of numbers, except ids and classes)",
+        "--ignore-columns A,B": "columns to keep with each row, but not to measure by",
+        "--vector-field NAME": "the field or column that holds a whole vector",
+        "--missing NAME": "refuse (the default) treats a missing value as a bad record; mean fills "
+        "it with the mean of its column",
+        "--decimal MARK": "the decimal mark, . or , (default: recognised)",
+        "--dimensions N": "the number of dimensions of libsvm input, which saves a pass over it",
+        "--[no-]zero-based": "whether libsvm indices count from 0 (default: only if one is 0)",
     }
 )
 TASKS = {
-    "--split-size BYTES": "of a mapper's input, such as 64M (default: 128M)",
-    "--env-archive FILE": "dependencies for nodes that lack them, from scripts/pack-env",
+    "--split-size BYTES": "how much of the input each task reads, such as 64M (default: 128M)",
+    "--env-archive FILE": "Python packages for nodes that lack them, as packed by scripts/pack-env",
 }
 
 
@@ -102,9 +114,18 @@ def _byte_count(text: str) -> int:
     return int(float(found[1]) * _UNITS[found[2]])
 
 
+def _number(kind: type[float], wanted: str, text: str) -> float:
+    try:
+        return kind(text)
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"{text!r} is not {wanted}") from None
+
+
 _TYPES: dict[str, Callable[[str], Any]] = {
-    **dict.fromkeys(("D", "P", "SHARE", "X"), float),
-    "N": int,
+    **dict.fromkeys(
+        ("D", "P", "SHARE", "X"), partial(_number, float, "a plain number, such as 2.5")
+    ),
+    "N": partial(_number, int, "a whole number, such as 1000"),
     "BYTES": _byte_count,
     "A,B": lambda text: [name for name in text.split(",") if name],
     "CHAR": lambda text: {"tab": "\t", "\\t": "\t", "space": " ", "^A": "\x01"}.get(text, text),

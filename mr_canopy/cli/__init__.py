@@ -9,14 +9,14 @@ from typing import NoReturn
 from mr_canopy import process
 
 COMMANDS = {
-    "canopy": "find canopies, and with -cl assign the points",
-    "suggest": "propose T1 and T2",
-    "kmeans": "refine canopies by k-means",
-    "assign": "give new points to stored clusters",
-    "dedupe": "find near-duplicate rows",
-    "density": "fit a density model to a clustering, and score points",
-    "vectorize": "turn text into TF-IDF vectors (also: seq2sparse)",
-    "clusterdump": "describe the clusters of a result, or draw them",
+    "canopy": "group rows into clusters, without knowing how many there are",
+    "kmeans": "make a given number of clusters, or tighten earlier ones",
+    "suggest": "estimate the number of clusters, and thresholds that find them",
+    "clusterdump": "describe or draw the clusters of a result",
+    "assign": "give new rows to the clusters of an earlier result",
+    "dedupe": "find rows that nearly repeat an earlier row",
+    "vectorize": "turn texts into vectors that can be clustered (Mahout's seq2sparse)",
+    "density": "score how likely each row is, to find the unusual ones",
     "export": "write points or a result as Mahout's SequenceFiles",
 }
 

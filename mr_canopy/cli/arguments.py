@@ -10,18 +10,22 @@ from mr_canopy.execution.mrjob_hooks import RUNNER_NAMES
 _NOT_ARGUMENTS = ("verbose", "quiet", "queue", "no_effect", "words", "json")
 _MAHOUT_SETTINGS = {"weightsFile": "weights", "inverseCovarianceFile": "inverse_covariance"}
 
+SEED = "another number draws another sample (default: 0)"
 TABLE = {
-    "--table NAME": "csv, jsonl or parquet: write a row for each input row, to assignments",
-    "--with-vectors": "with --table, include the vectors",
+    "--table NAME": "write each input row with its result to OUT/assignments, as csv, jsonl or "
+    "parquet",
+    "--with-vectors": "include each row's vector in that table",
 }
-ASSIGNMENT = {
-    "-cl --clustering": "also write each point with its cluster, as records, to clusteredPoints",
-    **TABLE,
-    **flags.OUTLIERS,
-    "-xm -method --method NAME": "mapreduce (the default) or sequential",
+METHOD = {
+    "-xm -method --method NAME": "mapreduce (the default) works on the splits of the input side "
+    "by side; sequential makes one pass over all of it",
+}
+_RECORDS = {
+    "-cl --clustering": "write each point with its cluster to OUT/clusteredPoints, as JSON "
+    "records keyed like Mahout's",
 }
 _RUNNING = {
-    "--conf-path FILE": "an mrjob config; mrjob's other options follow --",
+    "--conf-path FILE": "an mrjob config file; put mrjob's other options after --",
     "-v --verbose": "also show what mrjob and Hadoop say",
     "-q --quiet": "show only results, notices and errors",
 }
@@ -29,26 +33,37 @@ _RUNNING = {
 
 def add_paths(parser: Parser, output: bool = True, is_required: bool = True) -> None:
     group = parser.add_argument_group("paths")
-    inputs = "files, folders or globs, here or on hdfs:// or s3://; - is standard input"
+    inputs = "files, folders or globs, on this machine, hdfs:// or s3://; - is standard input"
     flags.add(group, {"-i --input PATH": inputs}, required=True, nargs="+", action="extend")
     if output:
         flags.add(group, {"-o --output DIR": "the folder for the result"}, required=is_required)
-        flags.add(group, {"-ow --overwrite": "replace the result, once the new one is complete"})
+        flags.add(
+            group,
+            {"-ow --overwrite": "replace an earlier result there, once the new one is complete"},
+        )
 
 
 def k_flags(purpose: str) -> dict[str, str]:
     return {
         "-k --k --numClusters N": purpose,
-        "-rs --seed --randomSeed N": "of the sample (default: 0)",
+        "-rs --seed --randomSeed N": SEED,
     }
+
+
+def add_assignment(parser: Parser, more: dict[str, str]) -> None:
+    note = "Without --table or -cl, only the clusters are written."
+    parser.section("each row's cluster", TABLE | _RECORDS | more | flags.OUTLIERS, note)
 
 
 def add_reading_and_running(parser: Parser, reading: dict[str, str] = flags.POINTS) -> None:
     parser.section("reading the input", reading)
     group = add_running(parser)
-    runner = "default: hadoop for hdfs:// paths, else local, on all the cores of this machine"
+    runner = (
+        "where to run (default: local, which uses every core of this machine; but hadoop for "
+        "an input on hdfs:// of more than two splits)"
+    )
     group.add_argument("-r", "--runner", choices=RUNNER_NAMES, help=runner)
-    queue = "the YARN queue; other Hadoop settings are given as -Dkey=value"
+    queue = "the YARN queue; give any other Hadoop setting as -Dkey=value"
     summary = {"--json": "print the summary as one JSON object"}
     flags.add(group, flags.TASKS | {"--queue NAME": queue} | summary)
 

@@ -1,3 +1,16 @@
+"""Group rows into clusters, without knowing how many there are.
+
+Each row is a point. A canopy is the group of points within a distance T1 of one
+point, its seed. A point that is not within T2 of any seed starts a new canopy,
+so a smaller T2 gives more canopies. If you give neither threshold, the number
+of clusters is estimated from a sample.
+
+examples:
+  mr-canopy canopy -i customers.csv -o groups --table csv
+  mr-canopy canopy -i towns.csv -o regions -dm haversine -t2 50 --table csv
+  mr-canopy canopy -i hdfs:///points -o hdfs:///out -dm euclidean -t1 5 -t2 4 -cl
+"""
+
 import argparse
 import sys
 
@@ -8,23 +21,26 @@ from mr_canopy.driver.canopy import CanopyResult, canopy
 
 _CANOPIES = {
     **flags.THRESHOLDS,
-    **arguments.k_flags("exactly N canopies, in place of thresholds"),
-    "-c --clusters DIR": "keep these clusters, and add canopies only for what they do not cover",
-    "--algorithm NAME": "mahout (the default), or classic, which splits cannot change",
-    "--order NAME": "in which classic takes points: hash (the default) or input",
-    "--membership NAME": "a point goes to the nearest centre (nearest, the default), to all its "
-    "canopies (all), or to the nearest seed, which is always within T2 (seed)",
-    **arguments.ASSIGNMENT,
+    **arguments.k_flags("make exactly N canopies, with no thresholds"),
+    "-c --clusters DIR": "keep the clusters of this earlier result, and add canopies only for the "
+    "points that they do not cover",
+    "--algorithm NAME": "mahout (the default) gives Mahout's answer; classic gives one that does "
+    "not depend on the order of the rows or on how the input is split",
+    "--order NAME": "the order in which classic takes the points: hash (the default) or input",
+}
+_MEMBERSHIP = {
+    "--membership NAME": "nearest (the default) gives a point to the nearest centre; all, to every "
+    "canopy that it is in; seed, to the nearest seed, which is always within T2",
 }
 
 
 def add_flags(parser: Parser) -> None:
     arguments.add_paths(parser)
-    note = "One threshold gives the other. With neither, a sample shows the number of clusters."
-    trace = {"--trace": "explain each step, on a small input"}
-    flags.add(
-        parser.section("canopies", _CANOPIES, note), trace, action="store_const", const=sys.stdout
-    )
+    note = "If you give one of T1 and T2, the other follows from it."
+    canopies = parser.section("canopies", _CANOPIES | arguments.METHOD, note)
+    trace = {"--trace": "explain what happens to each point of a small input"}
+    flags.add(canopies, trace, action="store_const", const=sys.stdout)
+    arguments.add_assignment(parser, _MEMBERSHIP)
     parser.section("distance", flags.MEASURE | flags.SCALE)
     arguments.add_reading_and_running(parser)
 
@@ -37,22 +53,15 @@ def run(given: argparse.Namespace) -> None:
         f"{name.upper()} {value:.12g}" for name, value in result.thresholds.items()
     )
     filtered = result.old + result.found - len(result.clusters)
-    summary.show(
-        given,
-        result,
-        {
-            "Measure": result.measure,
-            "Thresholds": thresholds or f"none; picked {result.found:,} centres",
-            "Files": f"{result.files:,}",
-            "Points": summary.points_read(result),
-            "Canopies": f"{len(result.clusters):,}{_history(result)}",
-            "Of which new": f"{len(result.clusters) - result.old:,}" if result.old else None,
-            "Filtered out": f"{filtered:,} with {given.cluster_filter} points or fewer"
-            if given.cluster_filter
-            else None,
-            **summary.clustering_fields(result),
-        },
-    )
+    lines = {
+        **summary.input_lines(result),
+        "Thresholds": thresholds or "none, since the centres were picked directly",
+        "Canopies": f"{len(result.clusters):,}{_history(result)}",
+        "Of which new": f"{len(result.clusters) - result.old:,}" if result.old else None,
+    }
+    if given.cluster_filter:
+        lines["Filtered out"] = f"{filtered:,} with {given.cluster_filter} points or fewer"
+    summary.show(given, result, lines | summary.clustering_lines(result))
 
 
 def _history(result: CanopyResult) -> str:
@@ -61,7 +70,7 @@ def _history(result: CanopyResult) -> str:
     if result.rounds:
         return f" (classic, in {result.rounds} rounds)"
     if result.splits:
-        splits = f"{result.splits:,} split" + "s" * (result.splits != 1)
+        splits = "1 split" if result.splits == 1 else f"{result.splits:,} splits"
         return (
             f" ({result.mapper_canopies:,} from {splits} before the merge, {result.found:,} after)"
         )

@@ -1,3 +1,14 @@
+"""Find rows that nearly repeat an earlier row.
+
+A row is dropped if an earlier row that was kept is nearer than --within. The
+result is a table that marks each row as kept or dropped. Without --within, the
+command shows what a few distances would drop. Run `vectorize` on text first.
+
+examples:
+  mr-canopy dedupe -i embeddings.npy -dm cosine
+  mr-canopy dedupe -i embeddings.npy -dm cosine --within 0.05 -o clean
+"""
+
 import argparse
 
 from mr_canopy import flags
@@ -9,13 +20,15 @@ from mr_canopy.errors import UsageError
 from mr_canopy.formats.results.profile import shown
 
 _DUPLICATES = {
-    "--within D": "drop a row if an earlier kept row is nearer than this (default: show choices)",
-    "--recall SHARE": "of the close pairs, to find (default: 0.99); 1 finds all, which may be slow",
-    "--pairs": "also write every close pair, to pairs",
-    "--confirm NAME": "your function of two close rows, as module:name, which must agree too",
-    "--table NAME": "csv (the default), jsonl or parquet",
-    "--with-vectors": "include the vectors in the table",
-    "--seed N": "of the sample (default: 0)",
+    "--within D": "drop a row if an earlier row that was kept is nearer than this",
+    "--recall SHARE": "the share of the close pairs to find (default: 0.99); 1 finds them all, "
+    "which can be slow",
+    "--pairs": "also list every close pair, in OUT/pairs",
+    "--confirm NAME": "your own function of two rows, as module:name; a close pair counts only if "
+    "it returns true",
+    **arguments.TABLE,
+    "--table NAME": "the form of OUT/assignments: csv (the default), jsonl or parquet",
+    "--seed N": arguments.SEED,
 }
 
 
@@ -30,14 +43,10 @@ def run(given: argparse.Namespace) -> None:
     if given.within is not None and given.output is None:
         raise UsageError("--within needs -o, the folder for the result")
     result = dedupe(**arguments.arguments_of(given))
-    lines: dict[str, object] = {
-        "Measure": result.measure,
-        "Files": f"{result.files:,}",
-        "Points": summary.points_read(result),
-    }
+    lines = summary.input_lines(result)
     if isinstance(result, DistancesResult):
         summary.show(given, result, lines, *_choices(result))
-        raise UsageError("choose a distance, and pass it as --within")
+        raise UsageError("nothing was written. Choose a distance above, and pass it as --within")
     summary.show(given, result, lines | _findings(result))
 
 

@@ -1,3 +1,14 @@
+"""Score how likely each row is, to find the unusual ones.
+
+It fits a normal distribution to each column within each cluster, as Weka's
+MakeDensityBasedClusterer does. Each row gets its most probable cluster and its
+log density, which is low for a row that fits no cluster well.
+
+examples:
+  mr-canopy density -i january.csv -c groups -o model --table csv
+  mr-canopy density -i february.csv --model model -o scores --table csv
+"""
+
 import argparse
 
 from mr_canopy import flags
@@ -8,12 +19,12 @@ from mr_canopy.formats.results.density_model import MODEL_NAME
 from mr_canopy.storage import join
 
 _MODEL = {
-    "-c --clusters DIR": "each point is in the nearest of these clusters",
-    "--cluster-column NAME": "this column or field gives each point's cluster",
-    **arguments.k_flags("find N clusters by k-means"),
-    "--model DIR": "only score, by the model in this earlier result",
-    "--min-std-dev X": "the smallest deviation of an attribute (default: 1e-6)",
-    "--per-cluster": "also write each point's density and share in every cluster",
+    "-c --clusters DIR": "fit the model to the clusters of this earlier result",
+    "--cluster-column NAME": "fit it to the clusters that this column names",
+    **arguments.k_flags("fit it to N clusters, found by k-means"),
+    "--model DIR": "fit nothing, and score by the model in this earlier result",
+    "--min-std-dev X": "treat a standard deviation up to this as no spread (default: 1e-6)",
+    "--per-cluster": "also write each point's density and probability in every cluster",
     **arguments.TABLE,
 }
 
@@ -31,9 +42,7 @@ def run(given: argparse.Namespace) -> None:
         given,
         result,
         {
-            "Measure": result.measure,
-            "Files": f"{result.files:,}",
-            "Points": summary.points_read(result),
+            **summary.input_lines(result),
             "Clusters": f"{len(result.model.clusters):,}",
             "Log likelihood": f"{result.log_likelihood:.6g}",
             "Output": f"{join(given.output, MODEL_NAME)}, {result.points_folder}",

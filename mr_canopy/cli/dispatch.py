@@ -1,6 +1,10 @@
-"""From a command line to the module of its command, which has `add_flags` and `run`."""
+"""From a command line to the module of its command, which has `add_flags` and `run`.
+
+The module's docstring opens the command's help.
+"""
 
 import argparse
+import difflib
 import logging
 import sys
 from collections.abc import Iterator
@@ -11,41 +15,57 @@ from mr_canopy.cli import COMMANDS
 from mr_canopy.cli.parser import Parser
 from mr_canopy.errors import UsageError
 
-_INSTEAD = {
-    "seqdirectory": "pass the folder of text straight to `mr-canopy vectorize`",
-    "arff.vector": "pass the ARFF file straight to -i",
-    "seqdumper": "results are JSON lines; for Mahout's clusters, use `mr-canopy clusterdump`",
-    "vectordump": "our vectors are JSON lines that any pager shows",
-    "fkmeans": "`mr-canopy density --per-cluster` gives each point's share in each cluster",
-    "streamingkmeans": "use `mr-canopy kmeans -k`",
-    "clusterpp": "`mr-canopy clusterdump -p` lists the points of each cluster",
+_INSTEAD = {  # of Mahout's other commands
+    "seqdirectory": "Pass the folder of texts straight to `mr-canopy vectorize`.",
+    "arff.vector": "Pass the ARFF file straight to -i.",
+    "seqdumper": "Results are JSON lines. For Mahout's clusters, use `mr-canopy clusterdump`.",
+    "vectordump": "Vectors are JSON lines here, so any pager shows them.",
+    "fkmeans": "`mr-canopy density --per-cluster` gives each point's share in each cluster.",
+    "streamingkmeans": "Use `mr-canopy kmeans -k`.",
+    "clusterpp": "`mr-canopy clusterdump -p` lists the points of each cluster.",
 }
+_OVERVIEW = """\
+usage: mr-canopy COMMAND [FLAGS]
+
+Groups similar rows of a table, texts or vectors, on this machine or on a cluster.
+
+commands:
+{commands}
+
+To start, cluster a table and read what was found:
+  mr-canopy canopy -i customers.csv -o groups --table csv
+  mr-canopy clusterdump -i groups
+
+`mr-canopy COMMAND --help` explains a command and its flags."""
 
 
 def dispatch(arguments: list[str]) -> None:
-    name = {"seq2sparse": "vectorize"}.get(arguments[0], arguments[0]) if arguments else None
-    if name in ("-h", "--help", "help"):
-        listed = "".join(f"  {command:<12} {purpose}\n" for command, purpose in COMMANDS.items())
-        print("usage: mr-canopy COMMAND [FLAGS]", listed, sep="\n\n")
-        print("`mr-canopy COMMAND --help` lists a command's flags.")
-    elif name == "--version":
-        print(f"mr-canopy {import_module('importlib.metadata').version('mr_canopy')}")
-    elif name in _INSTEAD:
-        raise UsageError(f"there is no {name} command here; {_INSTEAD[name]}")
-    elif name not in COMMANDS:
-        problem = (
-            "name a command"
-            if name is None
-            else f"there is no {name!r} command; Mahout's other tools need Mahout"
-        )
-        raise UsageError(f"{problem}. The commands are {', '.join(COMMANDS)}")
-    else:
-        command = import_module(f"mr_canopy.cli.{name}")
-        parser = Parser(arguments[0], COMMANDS[name])
-        command.add_flags(parser)
-        given = parser.parse_command(arguments[1:])
-        with _logging_to_stderr(given):
-            command.run(given)
+    match arguments:
+        case []:
+            raise UsageError(f"name a command: {', '.join(COMMANDS)} (see `mr-canopy --help`)")
+        case ["-h" | "--help" | "help", name, *_]:
+            _run(name, ["--help"])
+        case ["-h" | "--help" | "help"]:
+            listed = (f"  {command:<12} {purpose}" for command, purpose in COMMANDS.items())
+            print(_OVERVIEW.format(commands="\n".join(listed)))
+        case ["--version", *_]:
+            print(f"mr-canopy {import_module('importlib.metadata').version('mr_canopy')}")
+        case [name, *rest]:
+            _run(name, rest)
+
+
+def _run(spelling: str, arguments: list[str]) -> None:
+    name = "vectorize" if spelling == "seq2sparse" else spelling
+    if name not in COMMANDS:
+        near = difflib.get_close_matches(name, COMMANDS, n=1, cutoff=0.7)
+        cure = f"Did you mean {near[0]}?" if near else f"The commands are {', '.join(COMMANDS)}."
+        raise UsageError(f"there is no {name!r} command. {_INSTEAD.get(name, cure)}")
+    command = import_module(f"mr_canopy.cli.{name}")
+    parser = Parser(spelling, command.__doc__)
+    command.add_flags(parser)
+    given = parser.parse_command(arguments)
+    with _logging_to_stderr(given):
+        command.run(given)
 
 
 @contextmanager

@@ -1,3 +1,11 @@
+"""Write points or a result as Mahout's SequenceFiles.
+
+The input is points in any format, or the folder of an earlier result.
+
+examples:
+  mr-canopy export -i groups -o for-mahout
+"""
+
 import argparse
 
 from mr_canopy.cli import arguments, summary

@@ -10,8 +10,15 @@ from mr_canopy import flags
 from mr_canopy.errors import UsageError
 
 
+class _Help(argparse.RawDescriptionHelpFormatter):
+    def _format_action_invocation(self, action: argparse.Action) -> str:
+        """Names a flag's value once, and not after each of its spellings."""
+        value = "" if action.nargs == 0 else f" {self._format_args(action, action.dest.upper())}"
+        return ", ".join(action.option_strings) + value
+
+
 class Parser(argparse.ArgumentParser):
-    def __init__(self, command: str, purpose: str) -> None:
+    def __init__(self, command: str, description: str | None) -> None:
         self.command = command
         self._refusals = {
             "--startPhase": "there are no phases to skip; drop it",
@@ -24,7 +31,8 @@ class Parser(argparse.ArgumentParser):
         super().__init__(
             prog=f"mr-canopy {command}",
             usage="%(prog)s -i PATH [FLAGS] [-- MRJOB_OPTIONS]",
-            description=purpose[0].upper() + purpose[1:] + ".",
+            description=description,
+            formatter_class=_Help,
             allow_abbrev=False,
         )
 
@@ -64,7 +72,7 @@ class Parser(argparse.ArgumentParser):
         return given
 
     def error(self, message: str) -> NoReturn:
-        raise UsageError(f"{message} (see `{self.prog} --help`)")
+        raise UsageError(f"{message.removeprefix('argument ')} (see `{self.prog} --help`)")
 
     def _known(self) -> list[str]:
         return [flag for action in self._actions for flag in action.option_strings]

@@ -25,16 +25,26 @@ def show(given: argparse.Namespace, result: Result, lines: dict[str, object], *m
         print(line)
 
 
+def input_lines(result: Result) -> dict[str, object]:
+    return {
+        "Measure": getattr(result, "measure", None),
+        "Files": f"{result.files:,}",
+        "Points": points_read(result),
+    }
+
+
 def points_read(result: Result) -> str:
-    skipped = f" ({result.skipped:,} bad records skipped)" if result.skipped else ""
-    return f"{result.points:,}{skipped}"
+    if not result.skipped:
+        return f"{result.points:,}"
+    records = "record" if result.skipped == 1 else "records"
+    return f"{result.points:,} ({result.skipped:,} bad {records} skipped)"
 
 
-def clustering_fields(result: ClusteringResult) -> dict[str, object]:
+def clustering_lines(result: ClusteringResult) -> dict[str, object]:
     clusters = result.clusters
     largest = (-clusters.counts).argsort(kind="stable")[:5]
     sizes = zip(display_names(clusters[largest]), clusters.counts[largest].tolist(), strict=True)
-    unplaced = {"zero vectors": result.zero_vectors, "rejected as outliers": result.rejected}
+    unplaced = {"zero vectors": result.zero_vectors, "outliers": result.rejected}
     silhouette = (
         f"{result.silhouette or 0:.2f} (near 1, clusters stand apart; near 0, they overlap)"
     )

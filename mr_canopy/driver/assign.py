@@ -47,7 +47,10 @@ def assign(
         if targets is None:
             raise UsageError("these clusters have no seeds; drop --membership seed")
         if manifest.settings.get("membership") == "seed" and not membership:
-            session.notice("Points go to the nearest centre; --membership seed uses the seeds.")
+            session.notice(
+                "These clusters were made with --membership seed. "
+                "Pass it again to measure to their seeds, and not to their centres."
+            )
         chosen = assignment.measure_of_clusters(session, measure, manifest)
         reach = math.inf if max_distance is None else max_distance
         assigner = Assigner(chosen, known.ids, targets, outlier_threshold, max_distance=reach)

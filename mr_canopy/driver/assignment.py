@@ -95,6 +95,14 @@ def outcome(data: Input, census: Census, delivery: Delivery) -> dict[str, Any]:
     }
 
 
+def threshold_in_effect(session: Session, outlier_threshold: float, delivery: Delivery) -> float:
+    """As in Mahout, outliers are rejected only where each point's cluster is written."""
+    if outlier_threshold and not delivery.part:
+        session.notice("--outlierThreshold has no effect without --table or -cl.")
+        return 0
+    return outlier_threshold
+
+
 def is_sequential(method: str) -> bool:
     return one_of("the method", method, "mapreduce", "sequential") == "sequential"
 
@@ -105,7 +113,10 @@ def measure_of_clusters(
     """As in Mahout, clusters bring their own measure, whatever -dm says, unless it is code."""
     stored = manifest.measure if manifest else None
     if manifest and not stored and not named:
-        session.notice("The clusters do not give their measure; if not the default, pass -dm.")
+        session.notice(
+            "The clusters do not say which measure made them, so squaredeuclidean is used. "
+            "If it was another, name it with -dm."
+        )
     if stored and named and (name := short_name(named)) != stored.name:
         outcome = "gives way to" if isinstance(stored, Untrusted) else "overrides"
         session.notice(f"The clusters were made with {stored} distance, which {outcome} {name}.")
@@ -118,11 +129,12 @@ def _notice_unplaced(data: Input, census: Census) -> None:
     if census.zero_vectors:
         data.notice(
             f"{census.zero_vectors:,} zero vector(s) have no direction, "
-            "so under cosine they join no cluster (key -1)."
+            "so under cosine they get the cluster -1."
         )
     if census.rejected and census.assigner.outlier_threshold:
         clusters = len(census.costs)
         data.notice(
-            f"--outlierThreshold rejected {census.rejected:,} point(s) (key -1). It is a share of "
-            f"the scores of all {clusters:,} clusters, where an even share is {1 / clusters:.3g}."
+            f"--outlierThreshold rejected {census.rejected:,} point(s), which get the cluster -1. "
+            f"It is a share of a point's scores for all {clusters:,} clusters, so a point that is "
+            f"as near to each of them has {1 / clusters:.3g}."
         )

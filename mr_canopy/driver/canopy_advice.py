@@ -23,7 +23,7 @@ def advice(settings: CanopySettings, found: Found, points: int) -> Iterator[str]
         used = found.merged_with
         yield (
             f"Merged with T3 {used.t1:g} and T4 {used.t2:g}, since with T1 and T2 the merge would "
-            "have lost more than half of the spread among the canopies. For Mahout's answer, pass "
+            "have joined canopies that lie far apart. For Mahout's answer, pass "
             f"-t3 {settings.thresholds.t1:.12g} -t4 {t2:.12g}."
         )
     elif 2 * count < each and not settings.may_lower:

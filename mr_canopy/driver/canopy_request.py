@@ -51,7 +51,10 @@ class Request:
         return replace(request, **values)  # type: ignore[arg-type]
 
     def choices(self) -> dict[str, str]:
-        return {name: (getattr(self, name) or usual).lower() for name, usual in _CHOICES.items()}
+        chosen = {name: (getattr(self, name) or usual).lower() for name, usual in _CHOICES.items()}
+        if chosen["membership"] == "seed" and not (self.algorithm or self.method):
+            chosen["algorithm"] = "classic"  # the usual one keeps no seeds
+        return chosen
 
     @property
     def way(self) -> Method:
@@ -91,8 +94,11 @@ class Request:
         flags = [f"-{name}" for name, value in given.items() if value is not None]
         if self.k is not None:
             sampling.check_k(self.k)
-            others = {"--algorithm classic": way.is_classic, "--trace": self.trace}
-            others[f"--membership {rule}"] = rule != "nearest"
+            others = {
+                f"--membership {rule}": rule != "nearest",
+                "--algorithm classic": way.is_classic,
+                "--trace": self.trace,
+            }
             if flags := flags + [flag for flag, value in others.items() if value]:
                 raise UsageError(
                     f"-k picks the canopies itself, so it cannot go with {flags[0]}; "
@@ -100,10 +106,10 @@ class Request:
                 )
         if way.is_classic and (merging := [flag for flag in flags if flag in ("-t3", "-t4")]):
             raise UsageError(
-                f"the classic algorithm has no merge for {merging[0]} to steer; drop it"
+                f"{merging[0]} is for the merge, and the classic algorithm has no merge; drop it"
             )
         if way.is_classic and self.trace:
-            raise UsageError("--trace follows Mahout's algorithm; drop --algorithm classic")
+            raise UsageError("--trace follows only Mahout's algorithm; pass --algorithm mahout")
         if not way.is_classic and self.order and not way.by_input:
             raise UsageError(
                 "--order hash needs --algorithm classic; Mahout's takes points in input order"
@@ -111,5 +117,5 @@ class Request:
         if rule == "seed" and way.merges:
             raise UsageError(
                 "--membership seed needs --algorithm classic or -xm sequential, "
-                "since the merge of the default method keeps no seeds"
+                "since the merge in Mahout's algorithm keeps no seeds"
             )

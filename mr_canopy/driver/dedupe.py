@@ -1,7 +1,7 @@
 """`mr-canopy dedupe`."""
 
 import math
-from contextlib import closing
+from contextlib import closing, nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Unpack
@@ -84,17 +84,13 @@ def dedupe(
             test.check()
             session.site.user_code.append(test.reference)
         listing = session.list_input()
-        scaled = partial(
-            scaled_measure,
-            measure=chosen,
-            scale=options.get("scale"),
-            is_named=bool(measure),
-            has_thresholds=True,
-        )
-        if within is None:
-            return choices(data := session.read(listing), scaled(data))
-        with session.replacing([*delivery.names, *([PAIRS] if pairs else [])], overwrite):
-            rule = Rule(scaled(data := session.read(listing)), within, test)
+        names = [*delivery.names, PAIRS] if pairs else delivery.names
+        with nullcontext() if within is None else session.replacing(names, overwrite):
+            data = session.read(listing)
+            chosen = scaled_measure(data, chosen, options.get("scale"), bool(measure), True)
+            if within is None:
+                return choices(data, chosen)
+            rule = Rule(chosen, within, test)
             jobconf = options.get("jobconf") or {}
             found = pair_search.find(data, rule, recall, pairs, seed, jobconf)
             if found.zero_vectors:

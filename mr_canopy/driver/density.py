@@ -13,8 +13,9 @@ from mr_canopy.core.density_fit import Evidence, check_size
 from mr_canopy.core.kmeans import settled_within, stepped
 from mr_canopy.core.measures import Measure
 from mr_canopy.core.points import to_dense
-from mr_canopy.driver import kmeans, sampling
+from mr_canopy.driver import sampling
 from mr_canopy.driver.assignment import measure_of_clusters
+from mr_canopy.driver.kmeans_iterations import MOST_ITERATIONS, all_converged
 from mr_canopy.driver.options import Inputs, MeasureOptions, PathLike, command
 from mr_canopy.driver.rows import RowsResult
 from mr_canopy.driver.scaling import scaled_measure, stored_measure_kept
@@ -150,13 +151,13 @@ def _by_kmeans(
     sample = sampling.draw_for(data, measure, k, seed)
     centers, mean_cost = sampling.pick_centers(data, measure, sample, k, seed)
     current, delta = Clusters.at(to_dense(centers)), settled_within(measure, mean_cost)
-    for number in range(1, kmeans.MOST_ITERATIONS + 1):
+    for number in range(1, MOST_ITERATIONS + 1):
         keys, evidence = _by_nearest(data, measure, current, f"K-means, iteration {number}")
         weights, means, _ = evidence.numeric(keys)
         moved = np.where(weights > 0, means, to_dense(current.centers))
         members = replace(current, counts=np.count_nonzero(weights, axis=1), centers=moved)
         current = stepped(measure, current, members, delta)
-        if kmeans.all_converged(current):
+        if all_converged(current):
             break
     return keys, evidence
 

@@ -1,35 +1,24 @@
 """`mr-canopy kmeans`."""
 
-import logging
 import math
 import os
-from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple, Unpack
 
-import numpy as np
-
 from mr_canopy.core.assignment import Assigner, check_outlier_threshold
-from mr_canopy.core.clusters import Clusters
-from mr_canopy.core.kmeans import settled_within, stepped
 from mr_canopy.core.measures import Measure
-from mr_canopy.core.suggestion import suggest
 from mr_canopy.driver import assignment, sampling
 from mr_canopy.driver.assignment import ClusteringResult
+from mr_canopy.driver.kmeans_iterations import MOST_ITERATIONS, Iteration, Iterations
 from mr_canopy.driver.options import Inputs, MeasureOptions, PathLike, command
-from mr_canopy.driver.rough_kmeans import RoughKMeans, TooFarApartError
 from mr_canopy.driver.scaling import scaled_measure, stored_measure_kept
-from mr_canopy.driver.session import Input, started
+from mr_canopy.driver.session import started
 from mr_canopy.driver.table import Delivery
 from mr_canopy.errors import CanopyError, UsageError
-from mr_canopy.formats.results.manifest import Manifest
 from mr_canopy.results.output import Output
 from mr_canopy.results.parts import CLUSTERED_POINTS
 from mr_canopy.storage import join
-
-log = logging.getLogger(__name__)
-MOST_ITERATIONS = 50
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -78,7 +67,8 @@ def kmeans(
         stored = session.store.clusters(clusters) if clusters and k is None else None
         chosen = assignment.measure_of_clusters(session, measure, stored and stored.manifest)
         if clusters and k:
-            session.notice(f"-k picks its own seeds, so {clusters} is neither read nor changed.")
+            session.notice(f"-k picks its own centres, so {clusters} is neither read nor changed.")
+        outlier_threshold = assignment.threshold_in_effect(session, outlier_threshold, delivery)
         listing = session.list_input()
         with session.replacing(["clusters-0", *delivery.names], overwrite) as result:
             data = session.read(listing, stored and stored.manifest)
@@ -87,18 +77,16 @@ def kmeans(
             else:
                 is_set = convergence_delta is not None
                 chosen = scaled_measure(data, chosen, options.get("scale"), bool(measure), is_set)
-            run, last = _Run(data, chosen, convergence_delta, max_iter or MOST_ITERATIONS), None
+            run = Iterations(data, chosen, convergence_delta, max_iter or MOST_ITERATIONS)
+            last = None
             try:
                 for last in run.from_stored(stored.clusters) if stored else run.afresh(k, seed):
-                    if last.start is not None:
-                        result.write_clusters(
-                            f"clusters-{last.start[0]}", last.start[1], last.manifest
-                        )
+                    for number, earlier in last.unwritten.items():
+                        result.write_clusters(f"clusters-{number}", earlier, last.manifest)
                 assert last is not None
-                final, threshold = last.clusters, outlier_threshold if delivery.part else 0
-                census = assignment.last_pass(
-                    data, Assigner(chosen, final.ids, final.centers, threshold), delivery
-                )
+                final = last.clusters
+                assigner = Assigner(chosen, final.ids, final.centers, outlier_threshold)
+                census = assignment.last_pass(data, assigner, delivery)
                 final = final.described_by(census.moments) if last.is_rough else final
                 result.write_clusters(f"clusters-{last.number}-final", final, last.manifest)
             except BaseException as error:
@@ -120,10 +108,6 @@ def kmeans(
         )
 
 
-def all_converged(clusters: Clusters) -> bool:
-    return clusters.converged is not None and bool(clusters.converged.all())
-
-
 class Unfinished(NamedTuple):
     """Where a run that failed or was interrupted had got to. Its error has this as `unfinished`."""
 
@@ -131,89 +115,7 @@ class Unfinished(NamedTuple):
     max_iter: int  # what is left of it
 
 
-class _Iteration(NamedTuple):
-    number: int
-    start: tuple[int, Clusters] | None  # an earlier iteration that is still to be written
-    clusters: Clusters
-    manifest: Manifest
-    is_settled: bool
-    is_rough: bool = False
-
-
-@dataclass(frozen=True)
-class _Run:
-    data: Input
-    measure: Measure
-    given_delta: float | None
-    most: int
-
-    def from_stored(self, clusters: Clusters) -> Iterator[_Iteration]:
-        known = assignment.fitted_to(self.data, clusters)
-        return self._exact(Clusters(known.ids, known.counts, known.centers, known.radii))
-
-    def afresh(self, k: int | None, seed: int) -> Iterator[_Iteration]:
-        data, measure = self.data, self.measure
-        if k is None:
-            plan = suggest(measure, sample := sampling.draw(data, measure, seed), seed=seed)
-            centers = plan.centers(measure, sample)
-            data.notice(f"Chose {centers.shape[0]:,} clusters from a sample: {plan.reason}.")
-        else:
-            sample = sampling.draw_for(data, measure, k, seed)
-            if rough := RoughKMeans.suiting(data, measure, sample, k, seed):
-                del sample  # which may be large
-                with suppress(TooFarApartError):  # raised before the first iteration ends
-                    yield from self._rough(rough)
-                    return
-                sample = sampling.draw_for(data, measure, k, seed)
-            centers = sampling.pick_centers(data, measure, sample, k, seed)[0]
-        del sample
-        yield from self._exact(Clusters.at(centers))
-
-    def _exact(self, start: Clusters) -> Iterator[_Iteration]:
-        data, measure, current = self.data, self.measure, _unconverged(start)
-        for number in range(1, self.most + 1):
-            assigner, title = (
-                Assigner(measure, current.ids, current.centers),
-                f"K-means, iteration {number}",
-            )
-            census = assignment.count_members(data, assigner, title, cached=self.most > 2)
-            members = Clusters.of(census.moments, len(current))
-            delta = self.given_delta
-            if delta is None:
-                delta = settled_within(measure, census.costs.sum() / max(members.counts.sum(), 1))
-            start, current = current, stepped(measure, current, members, delta)
-            settled = np.count_nonzero(np.asarray(current.converged))
-            yield _Iteration(
-                number,
-                (number - 1, start),
-                current,
-                self._manifest(current, delta),
-                all_converged(current),
-            )
-            log.info(
-                "Iteration %d: %d of %d clusters have converged", number, settled, len(current)
-            )
-            if all_converged(current):
-                return
-
-    def _rough(self, rough: RoughKMeans) -> Iterator[_Iteration]:
-        steps = rough.iterations(self.most, self.given_delta)
-        for at, (number, clusters, delta, is_settled) in enumerate(steps):
-            start = None if at else (0, _unconverged(Clusters.at(rough.seeds)))
-            yield _Iteration(
-                number, start, clusters, self._manifest(clusters, delta), is_settled, True
-            )
-
-    def _manifest(self, clusters: Clusters, delta: float) -> Manifest:
-        how = {"algorithm": "kmeans", "convergenceDelta": delta}
-        return Manifest.of(self.measure, clusters, self.data.layout, {}, **how)
-
-
-def _unconverged(clusters: Clusters) -> Clusters:
-    return replace(clusters, converged=np.zeros(len(clusters), dtype=bool))
-
-
-def _keep(last: _Iteration, result: Output, output: str, most: int, error: BaseException) -> None:
+def _keep(last: Iteration, result: Output, output: str, most: int, error: BaseException) -> None:
     with suppress(CanopyError, OSError):  # the first error is the one to tell
         folder = join(output, result.keep_unfinished(last.number, last.clusters, last.manifest))
         error.add_note(f"Iteration {last.number} is kept in {folder}; pass that as `clusters`.")

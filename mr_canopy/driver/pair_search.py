@@ -23,9 +23,9 @@ from mr_canopy.passes.task import ZERO_VECTORS
 
 log = logging.getLogger(__name__)
 
-_FEW_DISTINCT, _MANY_COPIES = 2_000, 32
+_FEW_DISTINCT, _MANY_COPIES = 2_000, 32  # so few rows, each so many times, need no canopies
 _SAFETY = 0.2  # of the pairs that may be missed, for the error of the estimate
-_BUCKET_VALUES = 10 << 20
+_BUCKET_VALUES = 10 << 20  # a bucket is the canopies that a reducer holds at one time
 _BUCKETS_PER_REDUCER, _FEWEST_REDUCERS, _MOST_REDUCERS = 4, 4, 1_000
 
 
@@ -94,9 +94,9 @@ def _in_canopies(data: Input, work: FindPairs) -> Findings:
         links = data.run(MeasurePairs(rule, work.numbering, reducers, *ends, run, needs)).summary
     if work.lists_all and len(links.later) > MOST_PAIRS:
         raise too_many_pairs("there are")
-    settled = (
-        len(crowded) and data.run(SettleCrowds(rule, work.numbering, 1, links, crowded)).summary
-    )
+    settled = None
+    if len(crowded):
+        settled = data.run(SettleCrowds(rule, work.numbering, 1, links, crowded)).summary
     originals = settled or keeping.originals(rule, links, ())
     recall = plan.recall(rule.measure.length(links.distances) / rule.measure.length(rule.within))
     return Findings(
@@ -117,7 +117,7 @@ def _planned(
 
 
 def _expected_pairs(rule: Rule, sample: Sample, rows: int) -> float:
-    """From the sample's first points, and its most repeated. Few chance pairs count for nothing."""
+    """Scales up the pairs of the sample's first points, and adds those of its exact copies."""
     if math.comb(rows, 2) <= MOST_PAIRS:
         return 0
     counts, probes = sample.counts, min(len(sample), 100)
@@ -125,9 +125,7 @@ def _expected_pairs(rule: Rule, sample: Sample, rows: int) -> float:
     weights = np.concatenate(
         [counts[own] * counts[theirs] * (own != theirs) for own, theirs, _ in found]
     )
-    near = (
-        weights.sum() * len(sample) / probes / sample.share**2 / 2
-        if np.count_nonzero(weights) > 30
-        else 0
-    )
-    return float(near + counts @ (counts - 1) / 2)
+    copies = float(counts @ (counts - 1) / 2)
+    if np.count_nonzero(weights) <= 30:  # too few to scale up
+        return copies
+    return copies + float(weights.sum() * len(sample) / probes / sample.share**2 / 2)

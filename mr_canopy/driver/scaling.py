@@ -9,6 +9,7 @@ from mr_canopy.core.thresholds import rounded
 from mr_canopy.driver.options import one_of
 from mr_canopy.driver.session import Input
 from mr_canopy.errors import UsageError
+from mr_canopy.formats.tables.purposes import Column, places_among
 from mr_canopy.passes.columns import MeasureColumns
 
 _MIXED_RATIO = 100
@@ -29,6 +30,11 @@ def scaled_measure(
     names = layout.columns or ()
     if scale or len(names) < 2 or layout.sparse or not measure.treats_columns_alike:
         return measure
+    if not is_named and places_among([Column(name, True) for name in names], range(len(names))):
+        data.notice(
+            "The table has latitudes and longitudes, which are treated as plain numbers. "
+            "To group the rows by place, in km, pass -dm haversine."
+        )
     if is_named or has_thresholds:
         if cause := _imbalance(names, layout.spreads):
             data.notice(f"{cause}, so it decides most distances. --scale standard evens them out.")
@@ -69,7 +75,7 @@ def _standardised(kind: _Kind, deviations: Sequence[float]) -> Measure:
 
 
 def _imbalance(names: Sequence[str], spreads: Sequence[float]) -> str | None:
-    """Against the lower quartile, since a few idle pixels do not make an image's units mixed."""
+    """Compares the widest column with the lower quartile, since a few may hardly vary at all."""
     varying = sorted(pair for pair in zip(spreads, names, strict=False) if pair[0] > 0)
     if not varying:
         return None

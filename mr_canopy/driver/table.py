@@ -19,6 +19,8 @@ from mr_canopy.passes.table import Numbering, TablePass
 from mr_canopy.passes.task import Summary
 from mr_canopy.results.parts import ASSIGNMENTS, SKIPPED_RECORDS
 
+_MOST_ATTEMPTS = 4  # at a table; each widens a column's type, and text holds anything
+
 
 @dataclass(frozen=True)
 class Delivery:
@@ -62,11 +64,12 @@ class Delivery:
         assert output is not None
         is_numbered = plan.places or KEEP in plan.results or data.layout.options.skip_bad_records
         numbering = data.numbering() if is_numbered else Numbering(Cut.FREE, {})
-        report = data.run(make(plan=plan, numbering=numbering), "")
-        if report.tally.kinds:  # later rows had values that the first did not foretell
-            plan = plan.widened(report.tally.kinds)
+        for _ in range(_MOST_ATTEMPTS):
             report = data.run(make(plan=plan, numbering=numbering), "")
-        if report.tally.kinds:
+            if not report.tally.kinds:
+                break
+            plan = plan.widened(report.tally.kinds)  # late rows did not fit the first rows' types
+        else:
             raise input_changed("the types of its columns differ from one pass to the next")
 
         (output.local / ASSIGNMENTS).mkdir(exist_ok=True)

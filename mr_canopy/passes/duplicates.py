@@ -12,7 +12,7 @@ from mr_canopy.formats.block import Block
 from mr_canopy.formats.fields import Columns
 from mr_canopy.formats.results.assignments import DUPLICATE_OF, KEEP, TablePlan
 from mr_canopy.formats.results.clustered_points import DISTANCE
-from mr_canopy.passes.pairs import SENT_VALUES, RowsPass
+from mr_canopy.passes.rows import SENT_VALUES, Route, RowsPass
 from mr_canopy.passes.shuffle import Groups
 from mr_canopy.passes.table import Numbering, TablePass
 from mr_canopy.passes.task import Task
@@ -27,21 +27,20 @@ class SettleCrowds(RowsPass[Links | None]):
 
     title = "Settling crowded rows"
 
-    def route(self, rows: Rows) -> tuple[Rows, Ints, Ints]:
+    def route(self, rows: Rows) -> Route:
         if self.crowded is not None:
             found = self.crowded.take(self.crowded.searchsorted(rows.positions), mode="clip")
             rows = rows[np.flatnonzero(found == rows.positions)]
         chosen = np.arange(len(rows))
-        return replace(rows, packed=packed(rows.packed)), chosen, np.zeros_like(chosen)
+        return Route(replace(rows, packed=packed(rows.packed)), chosen, np.zeros_like(chosen))
 
     def summarise(self, task: Task) -> None:
         self.send_all(task)
 
     def receive(self, task: Task, groups: Groups) -> Links:
         def received() -> Iterator[Rows]:
-            for rows in in_pieces(
-                (rows for _, values in groups for rows in values), SENT_VALUES // 2
-            ):
+            sent = (rows for _, values in groups for rows in values)
+            for rows in in_pieces(sent, SENT_VALUES // 2):
                 task.input.count("crowded rows", len(rows))
                 yield rows
 
@@ -73,9 +72,9 @@ class MarkRows(TablePass[None]):
         keep[dropped], distances = False, np.full(len(block), np.nan)
         distances[dropped] = links.distances[first:last]
         columns: Columns = {KEEP: keep, DISTANCE: distances}
-        for name, values in identities(
-            DUPLICATE_OF, links.earlier[first:last], links, self.plan, self.numbering
-        ).items():
+        earlier = links.earlier[first:last]
+        originals = identities(DUPLICATE_OF, earlier, links, self.plan, self.numbering)
+        for name, values in originals.items():
             spread = np.full(len(block), None)
             spread[dropped] = values
             columns[name] = spread.tolist()

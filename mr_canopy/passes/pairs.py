@@ -4,7 +4,6 @@ Narrow and sparse rows go whole to their canopies. Of wide rows only sketches go
 measures the few pairs that those leave.
 """
 
-import json
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -16,84 +15,13 @@ from mr_canopy.core.duplicates.blocking import Blocking
 from mr_canopy.core.duplicates.pairs import MOST_PAIRS, Found, close_pairs, measured, too_many_pairs
 from mr_canopy.core.duplicates.rows import Links, Rows, Rule, in_pieces, packed
 from mr_canopy.core.measures import Euclidean
-from mr_canopy.core.points import Ints, distinct, slices, values_per_row
-from mr_canopy.formats.block import Block
-from mr_canopy.formats.fields import Field, fitted
-from mr_canopy.formats.layout import Layout
+from mr_canopy.core.points import Ints, distinct
 from mr_canopy.formats.packing import replayable
-from mr_canopy.formats.results.table_files import plain
-from mr_canopy.passes.shuffle import Groups, ShufflePass
-from mr_canopy.passes.table import Numbering
-from mr_canopy.passes.task import ZERO_VECTORS, Summary, Task
+from mr_canopy.passes.rows import Route, RowsPass
+from mr_canopy.passes.shuffle import Groups
+from mr_canopy.passes.task import Task
 
-_HELD_VALUES, SENT_VALUES = 4 << 20, 1 << 19  # by a mapper
-_PIECE_VALUES, _RECEIVED_VALUES = 3 << 20, 16 << 20  # by a reducer, in memory
-
-_Routed = tuple[
-    Rows, Ints, Ints
-]  # rows; and some of them, perhaps repeated, each with a place to go
-
-
-@dataclass(frozen=True)
-class RowsPass(ShufflePass[Summary]):
-    rule: Rule
-    numbering: Numbering
-    reducer_count: int
-
-    @property
-    def reducers(self) -> int:
-        return self.reducer_count
-
-    @property
-    def reads_cells(self) -> bool:
-        return self.rule.confirm is not None
-
-    def rows_of(self, block: Block, layout: Layout) -> Rows:
-        """Those that have a distance to others."""
-        records = _records(block, layout) if self.reads_cells else None
-        names = None if block.names is None else list(block.names)
-        rows = Rows(self.numbering.positions(block), block.points, names, records)
-        measurable = self.rule.measure.measurable(block.points)
-        return rows if measurable.all() else rows[np.flatnonzero(measurable)]
-
-    def route(self, rows: Rows) -> _Routed:
-        raise NotImplementedError
-
-    def keys_of(self, places: Ints) -> Ints:
-        return places
-
-    def send_all(self, task: Task) -> None:
-        """What a mapper does."""
-
-        def routed(block: Block) -> tuple[_Routed, int]:
-            rows = self.rows_of(block, task.input.layout)
-            return self.route(rows), len(block) - len(rows)
-
-        held, size = [], 0
-        for (rows, chosen, places), zeros in task.input.map(routed):
-            task.input.count(ZERO_VECTORS, zeros)
-            held.append((rows, chosen, places))
-            if (size := size + rows.packed.size + 16 * len(chosen) + 1000) > _HELD_VALUES:
-                self._flush(task, held)
-                held, size = [], 0
-        if held:
-            self._flush(task, held)
-
-    def _flush(self, task: Task, held: list[_Routed]) -> None:
-        parts, members, lists = zip(*held, strict=True)
-        firsts, rows = np.cumsum([0, *map(len, parts)]), Rows.joined(parts)
-        chosen, places = np.concatenate(list(map(np.add, members, firsts))), np.concatenate(lists)
-        order, room = (
-            np.argsort(places, kind="stable"),
-            SENT_VALUES // (values_per_row(rows.packed) + 16),
-        )
-        keys, starts = np.unique(self.keys_of(places[order]), return_index=True)
-        for key, group in zip(keys.tolist(), np.split(order, starts[1:]), strict=False):
-            for own in (group[part] for part in slices(len(group), room)):
-                some = rows[chosen[own]]
-                if some.canopies is not None:  # which so far are their homes
-                    some = replace(some, canopies=places[own], is_home=some.canopies == places[own])
-                self.send(task, key, some)
+_PIECE_VALUES, _RECEIVED_VALUES = 3 << 20, 16 << 20  # that a reducer holds in memory
 
 
 @dataclass(frozen=True)
@@ -110,16 +38,14 @@ class FindPairs(RowsPass[Found]):
     def reads_cells(self) -> bool:
         return super().reads_cells and not self.blocking.screen
 
-    def route(self, rows: Rows) -> _Routed:
+    def route(self, rows: Rows) -> Route:
         sketches = self.blocking.sketcher(rows.packed)
         members, canopies, homes = self.blocking.memberships(sketches)
         if self.blocking.screen:
-            return (
-                Rows(rows.positions, sketches.astype(np.int16), None, None, homes),
-                members,
-                canopies,
-            )
-        return replace(rows, packed=packed(rows.packed), canopies=homes), members, canopies
+            sent = Rows(rows.positions, sketches.astype(np.int16), None, None, homes)
+        else:
+            sent = replace(rows, packed=packed(rows.packed), canopies=homes)
+        return Route(sent, members, canopies)
 
     def keys_of(self, places: Ints) -> Ints:
         return places * self.buckets // len(self.blocking.canopies)
@@ -162,18 +88,18 @@ class MeasurePairs(RowsPass[Links]):
     earlier: Ints
     later: Ints
     run: int
-    needs: tuple[Ints, Ints]  # positions in order, each with a key that needs its row
+    needs: tuple[Ints, Ints]  # from `needs_of`
 
     title = "Measuring pairs"
 
-    def route(self, rows: Rows) -> _Routed:
+    def route(self, rows: Rows) -> Route:
         positions, keys = self.needs
         first, last = (
             positions.searchsorted(rows.positions[[0, -1]] + [0, 1]) if len(rows) else (0, 0)
         )
         wanted, members = distinct(rows.positions.searchsorted(positions[first:last]))
         rows = rows[wanted]
-        return replace(rows, packed=packed(rows.packed)), members, keys[first:last]
+        return Route(replace(rows, packed=packed(rows.packed)), members, keys[first:last])
 
     def summarise(self, task: Task) -> Links:
         self.send_all(task)
@@ -195,21 +121,10 @@ class MeasurePairs(RowsPass[Links]):
 
     @staticmethod
     def needs_of(links: Links, run: int) -> tuple[Ints, Ints]:
+        """The positions of the pairs' rows, in order, each with a key that needs it."""
         count, keys = len(links.later) // run + 1, np.arange(len(links.later)) // run
         needs = np.sort(np.concatenate([links.earlier * count + keys, links.later * count + keys]))
         return np.divmod(needs[np.diff(needs, prepend=-1) > 0], count)
-
-
-def _records(block: Block, layout: Layout) -> list[str]:
-    columns = {
-        name: plain(fitted(cells, layout.fields.get(name, Field()))[0])
-        for name, cells in block.cells.items()
-    }
-    lists = {
-        name: cells if type(cells) is list else cells.tolist() for name, cells in columns.items()
-    }
-    rows = block.point_rows().tolist()
-    return [json.dumps({name: cells[row] for name, cells in lists.items()}) for row in rows]
 
 
 @contextmanager

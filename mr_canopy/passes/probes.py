@@ -10,6 +10,7 @@ from mr_canopy.core.measures import Measure
 from mr_canopy.core.points import Ints, take
 from mr_canopy.core.search import Search
 from mr_canopy.formats.block import Block
+from mr_canopy.passes.rows import measurable_rows
 from mr_canopy.passes.table import Numbering
 from mr_canopy.passes.task import Pass, Task
 
@@ -23,7 +24,9 @@ class FetchRows(Pass[list[Rows]]):
     title = "Sampling"
 
     def summarise(self, task: Task) -> list[Rows]:
-        blocks = (_measurable(self.measure, self.numbering, block) for block in task.input.blocks())
+        blocks = (
+            measurable_rows(block, self.measure, self.numbering) for block in task.input.blocks()
+        )
         found = (rows[np.flatnonzero(np.isin(rows.positions, self.positions))] for rows in blocks)
         return list(filter(len, found))
 
@@ -48,15 +51,13 @@ class NearestEarlier(Pass[Links]):
         best = self._nothing()
         for links in summaries:
             is_nearer = links.distances < best.distances
-            best.earlier[is_nearer], best.distances[is_nearer] = (
-                links.earlier[is_nearer],
-                links.distances[is_nearer],
-            )
+            best.earlier[is_nearer] = links.earlier[is_nearer]
+            best.distances[is_nearer] = links.distances[is_nearer]
             best.names.update({at: links.names.get(at) for at in links.earlier[is_nearer].tolist()})
         return best
 
     def _in_block(self, block: Block) -> Links:
-        rows, links = _measurable(self.measure, self.numbering, block), self._nothing()
+        rows, links = measurable_rows(block, self.measure, self.numbering), self._nothing()
         counts = rows.positions.searchsorted(self.probes.positions)  # of the rows before each
         for count in np.unique(counts[counts > 0]).tolist():
             asking = np.flatnonzero(counts == count)
@@ -69,10 +70,3 @@ class NearestEarlier(Pass[Links]):
     def _nothing(self) -> Links:
         later = self.probes.positions
         return Links(np.zeros_like(later), later, np.full(len(later), np.inf), {})
-
-
-def _measurable(measure: Measure, numbering: Numbering, block: Block) -> Rows:
-    names = None if block.names is None else list(block.names)
-    rows = Rows(numbering.positions(block), block.points, names, None)
-    measurable = measure.measurable(block.points)
-    return rows if measurable.all() else rows[np.flatnonzero(measurable)]

@@ -105,10 +105,8 @@ class RoughStep(Pass[Totals]):
 class _Total:
     def __init__(self, step: RoughStep) -> None:
         self._step, self.strays = step, Sampler(step.lattice.origin[None])
-        self._counts, self._sums = (
-            np.zeros(len(step.centers), np.int64),
-            np.zeros(step.centers.shape),
-        )
+        self._counts = np.zeros(len(step.centers), np.int64)
+        self._sums = np.zeros(step.centers.shape)
         self._cost = self._at_edge = 0
         self.true_sums = np.zeros(step.centers.shape) if step.sums_truly else None
 

@@ -30,8 +30,8 @@ class DrawSample(Pass[Sample]):
     seed: int
     beyond: tuple[Points, float] | None = None  # only points at least this far from these centres
     is_thrifty: bool = True  # mappers keep only their share, which is too few if rows repeat
+    is_quick: bool = False  # whether to use the quicker hash
 
-    is_quick: bool = False  # of the hashes
     title = "Sampling"
 
     def summarise(self, task: Task) -> Sample:

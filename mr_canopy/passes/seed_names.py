@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 
@@ -23,9 +24,7 @@ class NameSeeds(Pass[Found]):
     def summarise(self, task: Task) -> Found:
         keys, found = hashes(self.seeds), Found()
         order = np.argsort(keys)
-        for block in (
-            block for split in task.input.splits() for block in task.input.blocks_in(split)
-        ):
+        for block in chain.from_iterable(map(task.input.blocks_in, task.input.splits())):
             [(split, _, first, _)], own = block.origins, hashes(block.points)
             seeds = order.take(np.searchsorted(keys, own, sorter=order), mode="clip")
             rows = block.point_rows() + first

@@ -37,9 +37,8 @@ class Numbering(NamedTuple):
         firsts = (
             (self.start_of(split).position + row, count) for split, _, row, count in block.origins
         )
-        return np.concatenate([np.arange(count) + first for first, count in firsts])[
-            block.point_rows()
-        ]
+        of_rows = np.concatenate([np.arange(count) + first for first, count in firsts])
+        return of_rows[block.point_rows()]
 
     def located(self, positions: Ints) -> tuple[list[str], Ints]:
         """The file of each of these rows, and its number there."""

@@ -1,15 +1,18 @@
 import gzip
 import os
 import pty
+import re
 import shlex
 import subprocess
 import sys
+from importlib import import_module
 
 import numpy as np
 import pytest
 
 import mr_canopy
 from mr_canopy.cli import COMMANDS, main
+from mr_canopy.cli.parser import Parser
 from tests.helpers import SAMPLES, clusters_in, points_in, write_points
 
 EXAMPLE = SAMPLES / "example.jsonl"
@@ -46,6 +49,9 @@ def test_a_mahout_script_works_with_one_word_changed(cli, tmp_path):
         ("", "name a command"),
         ("seqdirectory -i a -o b", "mr-canopy vectorize"),
         ("lda", "The commands are canopy"),
+        ("dedup", "Did you mean dedupe?"),
+        ("canopy -i a -o b -t2 50km", "'50km' is not a plain number"),
+        ("kmeans -i a -o b -k 2.5", "'2.5' is not a whole number"),
         ("canopy -i a", "-o/--output"),
         ("canopy -i a -o b --overwite", "did you mean --overwrite?"),
         ("canopy -i a -o b --startPhase 1", "drop it"),
@@ -68,10 +74,33 @@ def test_a_broken_config_is_named(cli, tmp_path):
 
 
 @pytest.mark.parametrize("command", COMMANDS)
-def test_every_command_has_help(capsys, command):
+@pytest.mark.parametrize("asking", ["{} --help", "help {}"])
+def test_every_command_has_help(capsys, command, asking):
     with pytest.raises(SystemExit, match="0"):
-        main([command, "--help"])
+        main(asking.format(command).split())
     assert "--input" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_the_examples_in_the_help_are_valid_commands(command):
+    module, parser = import_module(f"mr_canopy.cli.{command}"), Parser(command, None)
+    module.add_flags(parser)
+    examples = re.findall(rf"^  mr-canopy {command} (.*)", module.__doc__, re.M)
+    assert examples
+    for example in examples:
+        assert parser.parse_command(shlex.split(example)).input
+
+
+@pytest.mark.parametrize("command", ["canopy -t2 9", "kmeans -k 2"])
+def test_an_outlier_threshold_that_can_do_nothing_gets_a_notice(cli, command):
+    assert "has no effect" in cli(command, "--outlierThreshold 0.9 -o out -i", EXAMPLE).err
+    assert sum(cluster["n"] for cluster in clusters_in("out")) == 10
+
+
+def test_places_get_a_hint_unless_a_measure_is_named(cli, tmp_path):
+    (tmp_path / "in").write_text("town,Latitude,Longitude\nSuva,-18.1,178.4\nApia,-13.8,-171.8\n")
+    assert "-dm haversine" in cli("canopy -i in -o out -k 1").err
+    assert "haversine" not in cli("canopy -i in -o out -k 1 -ow -dm euclidean").err
 
 
 def test_folders_and_globs_are_read_in_order_of_name_without_markers(cli, tmp_path):

@@ -42,8 +42,9 @@ def tiny_pieces(monkeypatch):
     monkeypatch.setattr(pairs, "_MOST_NEIGHBOURS", 2)
     monkeypatch.setattr(keeping, "_STEP", 7)
     monkeypatch.setattr(Layout, "chunk_bytes", 500)
-    for name, size in (("SENT", 200), ("_HELD", 900), ("_PIECE", 400), ("_RECEIVED", 1200)):
-        monkeypatch.setattr(f"mr_canopy.passes.pairs.{name}_VALUES", size)
+    sizes = {"rows.SENT": 200, "rows._HELD": 900, "pairs._PIECE": 400, "pairs._RECEIVED": 1200}
+    for name, size in sizes.items():
+        monkeypatch.setattr(f"mr_canopy.passes.{name}_VALUES", size)
 
 
 @pytest.mark.parametrize("name", obvious.MEASURE_NAMES[:-1])

@@ -98,7 +98,15 @@ def test_a_point_whose_seed_was_filtered_out_is_in_no_cluster(cli, tmp_path):
     cli("canopy -i a -o out -t2 1 -cf 1 -xm sequential --membership seed -cl")
     assert [key for key, _ in points_in("out")] == [-1, 1, 1]
     assert clusters_in("out")[0]["seedName"] == "a:1"
-    assert "--algorithm classic" in cli("canopy -i a -o x -t2 1 --membership seed", fails=True).err
+
+
+def test_membership_by_seed_chooses_an_algorithm_that_has_seeds(cli, tmp_path):
+    write_points(tmp_path / "a", blobs(3, 20, 2))
+    by_seed = "canopy -i a -dm euclidean -t2 2 --membership seed -cl"
+    assert "classic" in cli(by_seed, "-o chosen").out
+    cli(by_seed, "-o named --algorithm classic")
+    assert points_in("chosen") == points_in("named")
+    assert "-xm sequential" in cli(by_seed, "-o x --algorithm mahout", fails=True).err
 
 
 @pytest.mark.parametrize("measure", ["euclidean", "manhattan", "cosine"])
