@@ -27,6 +27,19 @@ def test_the_examples_run(tmp_path, page, shows):
     assert shows in run_examples(ROOT / page, tmp_path)
 
 
+@pytest.mark.parametrize(
+    ("page", "shows"),
+    [
+        ("front.md", "Canopies:       5"),
+        ("commands.md", "planet"),
+        ("thresholds.md", "Recommended"),
+        ("mahout.md", "Top Terms"),
+    ],
+)
+def test_the_examples_of_the_first_release_still_run(tmp_path, page, shows):
+    assert shows in run_examples(ROOT / "tests" / "data" / "release-1" / page, tmp_path)
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     targets = re.findall(r"\]\((?!http)([^)#]+)", page.read_text())
