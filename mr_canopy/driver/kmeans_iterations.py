@@ -4,7 +4,7 @@ import logging
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -92,7 +92,7 @@ class Iterations:
             yield Iteration(number, seeds, clusters, manifest, is_settled, is_rough=True)
 
     def _manifest(self, clusters: Clusters, delta: float) -> Manifest:
-        how = {"algorithm": "kmeans", "convergenceDelta": delta}
+        how: dict[str, Any] = {"algorithm": "kmeans", "convergenceDelta": delta}
         return Manifest.of(self.measure, clusters, self.data.layout, {}, **how)
 
 
