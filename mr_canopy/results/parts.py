@@ -60,7 +60,7 @@ class Part(NamedTuple):
 
     path: str
     name: str
-    own: list[str]  # what to remove in order to replace it: itself, or only our files in it
+    own: list[str]  # what to remove to replace it, in order; not itself, if others have files in it
     sources: list[str]  # the kinds of result in the same folder that it was made from
 
     @property
@@ -69,7 +69,7 @@ class Part(NamedTuple):
 
     @property
     def is_shared(self) -> bool:
-        return self.own != [self.path]
+        return self.path not in self.own
 
 
 def kind_of(name: str) -> str:
@@ -100,11 +100,17 @@ def recognised(storage: Storage, entries: Iterable[Entry]) -> list[Part]:
         own = [file for file in held if _is_own(file.name, entry.name)]
         if witness and not re.match(_shape(entry.name).start, heads[witness], re.S):
             continue
+        if not witness and any(file.name.startswith("part-") for file in {*held} - {*own}):
+            continue  # another program's output, such as Spark's, has markers like ours
         if all(file.kind == "file" for file in own):
-            paths = [entry.path] if own == held else [file.path for file in own]
             sources = sources_in(heads[witness]) if witness else []
-            parts.append(Part(entry.path, entry.name, paths, sources))
+            parts.append(Part(entry.path, entry.name, _removals(entry, own, held), sources))
     return parts
+
+
+def manifest_last(files: Iterable[Entry]) -> list[str]:
+    """Their paths. Only its manifest shows that a table is ours, so it must outlast the rest."""
+    return [file.path for file in sorted(files, key=lambda file: file.name == MANIFEST_NAME)]
 
 
 def replaced_by(names: Iterable[str], parts: Sequence[Part]) -> list[Part]:
@@ -121,6 +127,13 @@ def replaced_by(names: Iterable[str], parts: Sequence[Part]) -> list[Part]:
         gone = {part.kind for part in found}
         kinds = {part.kind for part in left if not gone.isdisjoint(part.sources)}
     return replaced
+
+
+def _removals(entry: Entry, own: list[Entry], held: list[Entry]) -> list[str]:
+    if own != held:
+        return manifest_last(own)
+    has_manifest = any(file.name == MANIFEST_NAME for file in own)
+    return [*manifest_last(own), entry.path] if has_manifest else [entry.path]
 
 
 def _shape(name: str) -> _Shape:

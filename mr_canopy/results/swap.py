@@ -13,7 +13,14 @@ from pathlib import Path
 from typing import Self
 
 from mr_canopy.errors import CanopyError, UsageError
-from mr_canopy.results.parts import PART_NAME, Part, is_folder, recognised, replaced_by
+from mr_canopy.results.parts import (
+    PART_NAME,
+    Part,
+    is_folder,
+    manifest_last,
+    recognised,
+    replaced_by,
+)
 from mr_canopy.storage import Storage, is_remote, join
 
 WORK, JOURNAL = "_mr_canopy", "swap"
@@ -133,17 +140,20 @@ class Swap:
         if not is_sound or not (is_remote(new) or all(map(is_plain_folder, (run, new)))):
             raise damaged
         entries, old = storage.children([new]), self.parts(names)
-        waiting = [part.name for part in recognised(storage, entries) if part.own]
-        arrived = {part.name for part in old if part.own}.intersection(names).difference(waiting)
-        # Nothing moves in until all of the old result has gone.
-        is_cleared = arrived or _CLEARED in storage.names(run)
+        in_place = {part.name for part in old if part.own}.intersection(names)
+        is_marked = _CLEARED in storage.names(run)
+        waiting = {part.name for part in recognised(storage, entries) if part.own}
+        if is_marked:  # a folder may be half moved, and its manifest gone ahead
+            waiting |= in_place.intersection(e.name for e in entries if e.kind == "folder")
+        arrived = in_place - waiting
+        is_cleared = is_marked or arrived  # nothing moves in until the old result has gone
         if sizes and not is_cleared and not self._is_uploaded(run, sizes):
             return
         if len(waiting) != len(entries) or {*waiting, *arrived} != set(names):
             raise damaged
         if not is_cleared:
             self._clear_way(run, names, old)
-        self._move_in(run, waiting, set(storage.names(self.folder)))
+        self._move_in(run, sorted(waiting), set(storage.names(self.folder)))
 
     def _is_uploaded(self, run: str, sizes: dict[str, int]) -> bool:
         found = {entry.path: entry.size for entry in self.storage.files(run) or ()}
@@ -163,9 +173,12 @@ class Swap:
         storage.remove([join(self.folder, name) for name in whole if name in standing])
         storage.promote([join(new, name) for name in whole], self.folder)
         for name in sorted(set(names).difference(whole)):
-            files = storage.children([join(new, name)])
-            storage.remove([join(self.folder, name, file.name) for file in files])
-            storage.promote([file.path for file in files], join(self.folder, name))
+            files, folder = (
+                manifest_last(storage.children([join(new, name)])),
+                join(self.folder, name),
+            )
+            storage.remove([join(folder, os.path.basename(file)) for file in files])
+            storage.promote(files[::-1], folder)
 
 
 def is_plain_folder(path: str) -> bool:

@@ -23,6 +23,8 @@ OTHERS = {
     "density-model.json": '{"mine": true}',
     "scoredPoints/part-00000": "mine\n",
     "part-m-00000": "mine",
+    "pairs/_SUCCESS": "",
+    "pairs/part-00000-5f0c-c000.csv": "what Spark wrote",
     "_mr_canopy/notes": "mine",
 }
 
@@ -42,7 +44,7 @@ def plant(files, folder="out"):
 def test_other_peoples_files_stay_and_block_nothing(cli):
     theirs = plant(OTHERS)
     cli(CANOPY)
-    cli("kmeans -k 2 -i points -o out -ow")
+    cli("kmeans -k 2 -i points -o out -ow --table csv")
     assert theirs.items() <= snapshot("out").items()
 
 
