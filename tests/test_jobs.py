@@ -158,6 +158,54 @@ def test_any_method_can_be_overridden_or_added(tmp_path):
     assert output_of(Counting(["--clusters", str(stored), str(EXAMPLE)])) == [(0, 7), (1, 3)]
 
 
+def test_a_subclass_can_take_over_the_pairs_and_pass_on_a_matrix():
+    class Doubling(CentroidJob):
+        def map_pairs(self, pairs, step_num=0):
+            return super().map_pairs(((name, 2 * block.points) for name, block in pairs), step_num)
+
+    assert output_of(Doubling([*FLAGS, str(EXAMPLE)]))[-1][1]["center"] == [34] * 3
+    with pytest.raises(CanopyError, match="NaN"):
+        list(CentroidJob(FLAGS).map_pairs([("a", np.array([[1, np.nan]]))]))
+
+
+def test_a_subclass_can_give_any_array():
+    class FirstColumn(CentroidJob):
+        def reducer(self, key, canopies):
+            yield key, np.array([canopy["center"] for canopy in canopies])[:, 0]
+
+    assert output_of(FirstColumn([*FLAGS, str(EXAMPLE)])) == [("centroid", [10 / 7, 17])]
+
+
+def test_what_mrjob_offers_for_lines_is_not_ignored_in_silence(caplog):
+    class Filtered(CentroidJob):
+        def mapper_pre_filter(self):
+            return "grep -v 17"
+
+    class Decoded(CentroidJob):
+        INPUT_PROTOCOL = CentroidJob.OUTPUT_PROTOCOL
+
+    with pytest.raises(CanopyError, match="cannot have a mapper_pre_filter"):
+        Filtered([*FLAGS, "-r", "local", str(EXAMPLE)]).make_runner()
+    output_of(Decoded([*FLAGS, str(EXAMPLE)]))
+    assert "input protocol is not used" in caplog.text
+
+
+def test_the_modules_that_a_subclass_imports_from_beside_it_are_shipped(tmp_path):
+    files = {
+        "job.py": "from base import Base\nclass Job(Base): pass\n"
+        "if __name__ == '__main__': Job.run()",
+        "base.py": "import mr_canopy\nclass Base(mr_canopy.CentroidJob):\n"
+        " def reducer(self, key, values): import words.own; yield key, words.own.WORD",
+        "words/__init__.py": "",
+        "words/own.py": "WORD = 'shipped'",
+    }
+    (tmp_path / "words").mkdir()
+    for name, code in files.items():
+        (tmp_path / name).write_text(code)
+    command = [sys.executable, tmp_path / "job.py", "-r", "local", *FLAGS, EXAMPLE]
+    assert subprocess.run(command, capture_output=True).stdout == b'"centroid"\t"shipped"\n'
+
+
 @pytest.mark.parametrize(
     "pair",
     [

@@ -1,11 +1,13 @@
 """What the nodes of a cluster need: a zip of the pure Python, and a list of the rest."""
 
+import ast
 import json
 import os
 import re
 import sys
 import zipfile
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from importlib import metadata
 from importlib.util import cache_from_source
 from pathlib import Path
@@ -56,15 +58,47 @@ def task_requirements(python: str | None = None) -> list[str]:
 
 
 def _sources(module: str) -> Iterator[tuple[Path, str]]:
+    """Each file that the module needs, and its name in the zip."""
     loaded = sys.modules[module]
     if module == "__main__" and loaded.__spec__ and loaded.__spec__.parent:
         loaded = sys.modules[module := loaded.__spec__.parent.partition(".")[0]]
-    if not hasattr(loaded, "__path__"):
-        origin = Path(getattr(loaded, "__file__", ""))
-        if origin.suffix == ".py":
-            yield origin, origin.name
-    for folder in map(Path, getattr(loaded, "__path__", ())):
-        # Another installed package may have compiled parts, so the nodes must have their own.
-        if module in _OWN_MODULES or {"site-packages", "dist-packages"}.isdisjoint(folder.parts):
-            for source in sorted(folder.rglob("*.py")):
-                yield source, str(source.relative_to(folder.parent))
+    for place in map(Path, getattr(loaded, "__path__", [getattr(loaded, "__file__", "")])):
+        is_installed = not {"site-packages", "dist-packages"}.isdisjoint(place.parts)
+        if module in _OWN_MODULES or (is_installed and place.is_file()):
+            sources = _files_of(place)
+        elif is_installed:  # it may have compiled parts, so the nodes must have their own
+            continue
+        else:
+            sources = _with_neighbours(place)
+        yield from ((source, str(source.relative_to(place.parent))) for source in sources)
+
+
+def _files_of(place: Path) -> list[Path]:
+    if place.suffix == ".py":
+        return [place]
+    return sorted(place.rglob("*.py")) if place.name else []
+
+
+def _with_neighbours(place: Path) -> list[Path]:
+    """The files of a module or package of the user's, and of those beside it that it imports."""
+    sources, seen = _files_of(place), {place.stem, *_OWN_MODULES, *sys.stdlib_module_names}
+    for source in sources:  # which grows
+        for name in _imported_by(source) - seen:
+            seen.add(name)
+            package, module = place.with_name(name), place.with_name(f"{name}.py")
+            if (package / "__init__.py").is_file() and not any(package.rglob("*.so")):
+                sources += _files_of(package)
+            elif module.is_file():
+                sources.append(module)
+    return sources
+
+
+def _imported_by(source: Path) -> set[str]:
+    names = []
+    with suppress(SyntaxError):  # a package may hold a file that is never imported
+        for node in ast.walk(ast.parse(source.read_bytes())):
+            if isinstance(node, ast.Import):
+                names += [alias.name for alias in node.names]
+            elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
+                names.append(node.module)
+    return {name.partition(".")[0] for name in names}

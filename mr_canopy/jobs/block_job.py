@@ -89,6 +89,7 @@ class BlockJob(PlannedJob, Generic[Settings]):
 
     def make_runner(self) -> Runner:
         """A runner that cuts Hadoop's splits. Cleaning it up releases all that it holds."""
+        self._check_first_step()
         with self._site() as site:
             settings: Any = self.settings_from_flags(site.store)
             self.settings = settings
@@ -118,9 +119,15 @@ class BlockJob(PlannedJob, Generic[Settings]):
         step, reader = self._first_step[0], self.task.input
         self.set_status(f"reading {split.file.label!a} from byte {split.start}")
         self.place, self.threads = split.place, reader.threads_for(split)
+        blocks = reader.blocks_in(split) if blocks is None else blocks
+        pairs = ((split.file.label, block) for block in blocks)
+        if type(self).map_pairs is not PlannedJob.map_pairs:
+            self.emit(self.map_pairs(pairs, step_num=0))
+            return
+        # mrjob's own `map_pairs` does the same, but would parse each record that is to be written.
         self.emit(step["mapper_init"] and step["mapper_init"]())
-        for block in reader.blocks_in(split) if blocks is None else blocks:
-            self.emit(step["mapper"](split.file.label, block))
+        for pair in pairs:
+            self.emit(step["mapper"](*pair))
         self.emit(step["mapper_final"] and step["mapper_final"]())
 
     @cached_property
@@ -163,6 +170,18 @@ class BlockJob(PlannedJob, Generic[Settings]):
                 for file, name in zip(files, names, strict=True)
             ]
             yield Task(Reader(layout, splits, on_count=self.count), self.stdout)
+
+    def _check_first_step(self) -> None:
+        """It is handed points and not lines, so what mrjob offers for lines cannot work there."""
+        step = self.steps()[0]
+        for name in ("mapper_cmd", "mapper_pre_filter", "mapper_raw"):
+            if step[name]:
+                raise UsageError(
+                    f"the first step is given blocks of points, so it cannot have a {name}; "
+                    "override its mapper instead"
+                )
+        if type(self.input_protocol()) is not PlannedJob.INPUT_PROTOCOL:
+            log.warning("The input protocol is not used, since the job recognises its input.")
 
     def _site(self) -> Site:
         return Site("inline", self, self.options.split_size, self.options.env_archive)

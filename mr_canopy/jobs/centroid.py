@@ -38,7 +38,7 @@ class CentroidJob(BlockJob[CanopySettings]):
         self.canopy_pass = CanopyPass(self.settings.no_seeds(), self.threads)
 
     def mapper(self, name: str | None, points: Block | Any) -> Iterable[Pair]:
-        """Takes a block of points, or one vector."""
+        """Takes a block of points, a matrix of them, or one vector."""
         self.canopy_pass.observe(self.settings.uncovered(as_block(name, points).points))
         return ()
 

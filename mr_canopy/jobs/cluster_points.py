@@ -35,7 +35,7 @@ class ClusterPointsJob(BlockJob[Assigner]):
     census: Census | None = None  # set by a command that wants each cluster's count and radius
 
     def mapper(self, name: str | None, points: Block | Any) -> Iterable[Pair]:
-        """Takes a block of points, or one vector. Gives a cluster's id and a record for each."""
+        """Takes what CentroidJob's mapper does. Gives each point's cluster id and record."""
         block = as_block(name, points)
         assigner = self.settings = self.settings.for_points_like(block.points)
         nearest = assigner.nearest(block.points)

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import orjson
 
+from mr_canopy.core.points import canonical, is_sparse
 from mr_canopy.errors import DataError
 from mr_canopy.formats.block import Block, excerpt
 from mr_canopy.formats.json_values import as_name, checked_vector, parsed_record, size_of
@@ -27,7 +28,14 @@ class RecordProtocol:
             raise DataError(f"{excerpt(line)} is not a JSON key, a tab and a JSON value") from None
 
     def write(self, key: Any, value: Any) -> bytes:
-        return b"\t".join(orjson.dumps(part, option=self._OPTIONS) for part in (key, value))
+        return b"\t".join(orjson.dumps(part, _as_list, self._OPTIONS) for part in (key, value))
+
+
+def _as_list(value: Any) -> Any:
+    """orjson itself takes only some arrays. A column of a matrix is not among them."""
+    if isinstance(value, np.ndarray):
+        return value.tolist()
+    raise TypeError
 
 
 class Records:
@@ -42,9 +50,15 @@ class Records:
 
 
 def as_block(name: Any, points: Block | Any) -> Block:
-    """A mapper's input: a block, one vector under its name, or the JSON line of one."""
+    """A mapper's input: a block, a matrix of points, one named vector, or the JSON line of one."""
     if isinstance(points, Block):
         return points
+    if getattr(points, "ndim", None) == 2:
+        matrix = canonical(points) if is_sparse(points) else np.asarray(points, float)
+        block = Block(matrix).without_unusable_values(False)
+        if block.faults:
+            raise DataError(f"in a matrix given to the mapper, {block.faults[0].cause}")
+        return block
     if isinstance(points, str | bytes):
         name, points = parsed_record(points.encode() if isinstance(points, str) else points)
     vector = points if isinstance(points, dict) else np.asarray(points).tolist()
