@@ -148,7 +148,7 @@ def test_a_failed_run_names_the_bad_record_and_leaves_the_earlier_result(cli, tm
 def test_a_missing_module_is_named_and_an_archive_cures_it(cli, tmp_path, bare_python):
     command = (EXAMPLE, "-r hadoop -o out -i", SAMPLES / "example.jsonl")
     failure = cli(*command, f"-- --python-bin {bare_python}", fails=True).err
-    assert re.search("cannot import (numpy|orjson).*pack-env.*--env-archive", failure)
+    assert re.search("cannot import (numpy|orjson).*pack_env.*--env-archive", failure)
     subprocess.run([ROOT / "scripts" / "pack-env", "env.tar.gz"], check=True)
     cli(*command, f"--env-archive env.tar.gz -- --python-bin {bare_python}")
     assert [cluster["n"] for cluster in clusters_in("out")] == [7, 3]
