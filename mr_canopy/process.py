@@ -3,7 +3,9 @@
 Imports only the standard library, since it must run before numpy loads.
 """
 
+import errno
 import gc
+import io
 import os
 import re
 import signal
@@ -18,6 +20,7 @@ _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
 # The algorithms name a setting as Python callers know it.
 _FLAGS = {
     "cluster_filter": "--clusterFilter",
+    "columns": "--columns",
     "exponent": "--exponent",
     "inverse_covariance": "--inverse-covariance",
     "log_normalize": "--logNormalize",
@@ -42,6 +45,8 @@ def status_of_program(name: str, work: Callable[[], object]) -> int:
                 signal.signal(number, _interrupt)
         sys.unraisablehook = _resend_interrupt
         _open_closed_streams()
+        if isinstance(sys.stdout, io.TextIOWrapper):  # a file's name need not be valid text
+            sys.stdout.reconfigure(errors="backslashreplace")
         tune()
         work()
 
@@ -67,6 +72,13 @@ def status_of(name: str, work: Callable[[], object]) -> int:
             print(f"{name}: error: {ending[0]}", file=sys.stderr, flush=True)
         return ending[1]
     return 0
+
+
+def system_fault(error: OSError) -> str:
+    cause = error.strerror or str(error)
+    if error.errno in (errno.ENOSPC, errno.EDQUOT):
+        cause += "; make room for the output, or set TMPDIR to a larger disk for temporary files"
+    return f"{error.filename}: {cause}" if error.filename else cause
 
 
 def tune() -> None:
@@ -104,8 +116,7 @@ def _ending(error: BaseException) -> tuple[str, int] | None:
     if isinstance(error, CanopyError):
         return _with_flags(str(error)), 2 if isinstance(error, UsageError) else 1
     if isinstance(error, OSError):
-        cause = error.strerror or str(error)
-        return (f"{error.filename}: {cause}" if error.filename else cause), 1
+        return system_fault(error), 1
     if isinstance(error, MemoryError):
         return "out of memory; raise T2 for fewer canopies, or lower --max-canopies", 1
     return ("interrupted", 130) if isinstance(error, KeyboardInterrupt) else None

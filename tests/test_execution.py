@@ -1,7 +1,9 @@
 """What lies between a pass and its tasks: packing, sorting, and a shuffle to many reducers."""
 
+import errno
 import io
 import json
+import resource
 from collections import Counter
 from dataclasses import dataclass
 
@@ -12,8 +14,8 @@ from mr_canopy.core.measures import Untrusted, measure_named
 from mr_canopy.core.points import from_rows
 from mr_canopy.core.thresholds import Thresholds
 from mr_canopy.driver.session import started
-from mr_canopy.errors import DataError
-from mr_canopy.execution import sorting
+from mr_canopy.errors import CanopyError, DataError
+from mr_canopy.execution import sorting, workers
 from mr_canopy.formats.packing import pack, unpack
 from mr_canopy.passes.task import Pass
 from tests.helpers import write_points
@@ -70,6 +72,15 @@ def test_lines_are_sorted_through_runs_on_disk(tmp_path, monkeypatch):
     monkeypatch.setattr(sorting, "_RUNS_AT_ONCE", 5)
     lines = [b"%d\n" % number for number in np.random.default_rng(0).integers(999, size=2000)]
     assert list(sorting.sorted_lines(lines, tmp_path)) == sorted(lines)
+
+
+def test_a_worker_can_say_that_the_disk_is_full(tmp_path):
+    def task():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (0, 0))
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    with pytest.raises(CanopyError, match=r"No space left on device; make room.*TMPDIR"):
+        list(workers.outcomes([task], 1, tmp_path))
 
 
 @dataclass(frozen=True)

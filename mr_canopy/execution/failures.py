@@ -9,6 +9,7 @@ import traceback
 
 from mr_canopy import errors
 from mr_canopy.errors import CanopyError
+from mr_canopy.process import system_fault
 
 _KINDS = {
     name: kind
@@ -25,10 +26,10 @@ def described(error: Exception) -> str:
         message = (
             f"the nodes' Python ({sys.executable}) cannot import {error.name or 'a module'} "
             f"({str(error).strip().splitlines()[-1]}). Install it there, or build an archive with "
-            "scripts/pack-env and pass it as --env-archive"
+            "`python -m mr_canopy.pack_env` and pass it as --env-archive"
         )
     elif isinstance(error, OSError) and error.strerror:
-        message = f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+        message = system_fault(error)
     else:
         message = "a task failed: " + "".join(traceback.format_exception(error)[-3:]).strip()
     return json.dumps({"kind": kind, "message": message})

@@ -37,7 +37,7 @@ def main() -> None:
         pkgutil.resolve_name(own.job)(rest).execute()
     except Exception as error:
         traceback.print_exc()
-        _tell_driver(error, bytes.fromhex(own.errors).decode())
+        _tell_driver(error, os.fsdecode(bytes.fromhex(own.errors)))
         sys.exit(1)
 
 

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from mr_canopy.execution import progress, workers
+from mr_canopy.execution import progress, watch, workers
 from mr_canopy.execution.executor import Executor
 from mr_canopy.execution.site import Site
 from mr_canopy.execution.sorting import lines_of, sorted_lines
@@ -70,7 +70,10 @@ class Local(Executor):
         def reduced() -> Iterator[Report[Summary]]:
             yield from self._each(reducer, work.reducers, is_large=False)
 
-        with progress.showing(work.title, lambda: bytes_read.sum() / size):
+        with (
+            progress.showing(work.title, lambda: bytes_read.sum() / size),
+            watch.unchanged(dataset.files),
+        ):
             is_large = size > _WORTH_A_PROCESS
             mapped = (
                 self._each(mapper, len(tasks), is_large) if is_large or tasks[1:] else [mapper(0)]

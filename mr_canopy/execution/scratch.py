@@ -8,7 +8,7 @@ import socket
 import tempfile
 import weakref
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from mr_canopy.storage import Storage, join
@@ -17,30 +17,43 @@ from mr_canopy.storage.interface import is_running
 _PREFIX, _CLAIM = "mr_canopy-", "claim"
 
 
-@contextmanager
-def local_folder(parent: str | None) -> Iterator[Path]:
-    """A run holds a lock on a file in its folder, and the lock ends when the run does."""
-    folder = Path(tempfile.mkdtemp(prefix=_PREFIX, dir=parent)).absolute()
-    try:
-        with (folder / "draft").open("wb") as claim:
-            fcntl.flock(claim, fcntl.LOCK_EX)
-            (folder / "draft").rename(folder / _CLAIM)
-            for other in folder.parent.glob(f"{_PREFIX}????????"):
-                _remove_if_abandoned(other)
-            yield folder
-    finally:
-        shutil.rmtree(folder, ignore_errors=True)
+class LocalFolder:
+    """It lasts until it is closed or collected, or Python exits.
+
+    Its process holds a lock on a file in it. So a folder whose lock is free has been abandoned.
+    """
+
+    def __init__(self, parent: str | None) -> None:
+        self.path = Path(tempfile.mkdtemp(prefix=_PREFIX, dir=parent)).absolute()
+        resources = ExitStack()
+        resources.callback(_remove_own, self.path, os.getpid())
+        self.close = weakref.finalize(self, resources.close)
+        claim = resources.enter_context((self.path / "draft").open("wb"))
+        fcntl.flock(claim, fcntl.LOCK_EX)
+        (self.path / "draft").rename(self.path / _CLAIM)
+        for other in self.path.parent.glob(f"{_PREFIX}????????"):
+            _remove_if_abandoned(other)
+
+
+_homes = weakref.WeakValueDictionary[tuple[int, str], LocalFolder]()  # by process and parent
 
 
 class HeldFolder:
-    """A folder that lasts as long as this object, or else until Python exits."""
+    """For a result with no output folder. It lasts as long as this object.
+
+    A process may hold thousands, so they share one `LocalFolder`, and its one open file.
+    """
 
     def __init__(self, parent: str | None) -> None:
-        self.path = tempfile.mkdtemp(prefix=f"{_PREFIX}result-", dir=parent)
-        weakref.finalize(self, _remove_own, self.path, os.getpid())
+        key = os.getpid(), parent or tempfile.gettempdir()
+        home = _homes.get(key)
+        if home is None or not home.path.is_dir():  # the system may clear old temporary files
+            home = _homes[key] = LocalFolder(parent)
+        self.path = tempfile.mkdtemp(prefix="result-", dir=home.path)
+        weakref.finalize(self, _remove_own, self.path, os.getpid(), home)
 
 
-def _remove_own(folder: str, owner: int) -> None:
+def _remove_own(folder: str | Path, owner: int, *kept_until_then: object) -> None:
     if os.getpid() == owner:  # a fork may collect its copy of the object
         shutil.rmtree(folder, ignore_errors=True)
 

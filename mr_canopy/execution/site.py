@@ -4,7 +4,7 @@ import os
 import tempfile
 from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Self
 
@@ -31,7 +31,9 @@ class Site:
         if split_size is not None and split_size < 1:
             raise UsageError(f"--split-size must be at least 1 byte, not {split_size}")
         if env_archive and not is_remote(env_archive) and not os.path.isfile(env_archive):
-            raise UsageError(f"there is no archive {env_archive}; scripts/pack-env builds one")
+            raise UsageError(
+                f"there is no archive {env_archive}; `python -m mr_canopy.pack_env` builds one"
+            )
         self.launch = launch
         self.is_named = launch.options.runner is not None
         self.runner: str = self.launch.options.runner or runner
@@ -46,8 +48,8 @@ class Site:
         self._ahead: tuple[list[InputFile], Future[list[Path]]] | None = None
 
     def __enter__(self) -> Self:
-        parent = self.options.get("local_tmp_dir")
-        self.scratch = self.resources.enter_context(scratch.local_folder(parent))
+        folder = scratch.LocalFolder(self.options.get("local_tmp_dir"))
+        self.scratch = self.resources.enter_context(closing(folder)).path
         self.store = Store(self.storages, self.scratch)
         # Tasks and their threads already keep every core busy.
         self.resources.enter_context(threadpool_limits(1))

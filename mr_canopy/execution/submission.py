@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any, ClassVar
 from urllib.parse import quote
 
-from mr_canopy.errors import CanopyError
+from mr_canopy.errors import CanopyError, UsageError
 from mr_canopy.execution import (
     failures,
     jobconf,
@@ -95,6 +95,11 @@ class Submitter(Executor):
     def runner(self, job: Job, plan: Plan, dataset: Dataset, output: str, title: str) -> Runner:
         """One of mrjob's, ready to run the job's own steps on the planned splits."""
         site, errors, folder = self.site, self.new_path(), self.site.new_folder()
+        if "#" in str(folder):
+            raise UsageError(
+                f"mrjob cannot send files from {site.scratch.parent}, whose name has a # in it; "
+                "set TMPDIR to another folder"
+            )
         with (folder / PLAN_FILE).open("wb") as file:
             pack(plan, file)
         options = mrjob_hooks.runner_arguments(job)
@@ -131,7 +136,7 @@ class Submitter(Executor):
         package, *archive = self._shipped = self._shipped or self._ship(job.__module__)
         options["mr_job_script"] = launcher.__file__
         name = shipping.importable_name(job)
-        options["extra_args"] += ["--job", name, "--errors", errors.encode().hex()]
+        options["extra_args"] += ["--job", name, "--errors", os.fsencode(errors).hex()]
         options["upload_files"].append(package)
         options["upload_archives"] += [f"{path}#{launcher.ENVIRONMENT_FOLDER}" for path in archive]
 

@@ -17,8 +17,6 @@ from mr_canopy.execution import failures
 from mr_canopy.formats.packing import pack, unpack
 from mr_canopy.process import keep_freed_memory, release_freed_memory
 
-_FAILED = 70
-
 
 def outcomes(tasks: Sequence[Callable[[], Any]], cores: int, scratch: Path) -> Iterator[Any]:
     """What each task returns, in order. If some fail, this raises the error of the first."""
@@ -28,37 +26,45 @@ def outcomes(tasks: Sequence[Callable[[], Any]], cores: int, scratch: Path) -> I
     release_freed_memory()
     with tempfile.TemporaryDirectory(dir=scratch) as folder:
         paths = [Path(folder, str(number)) for number in range(len(tasks))]
-        failed = _run_all(tasks, paths, cores)
-        if failed is not None:
-            raise failures.restored(paths[failed].read_text())
+        _run_all(tasks, paths, cores)
         for path in paths:
             with path.open("rb") as file:
                 yield unpack(file)
             path.unlink()
 
 
-def _run_all(tasks: Sequence[Callable[[], Any]], paths: list[Path], cores: int) -> int | None:
-    """Gives the number of the first task that failed."""
+def _run_all(tasks: Sequence[Callable[[], Any]], paths: list[Path], cores: int) -> None:
+    """A task leaves its outcome at its path. An error comes by a pipe, as the disk may be full."""
     lifeline = os.pipe()
     running: dict[int, tuple[int, int]] = {}  # each task's process, and a pipe that ends with it
-    started, failed = 0, len(tasks)
+    started, failed, errors = 0, len(tasks), {}
     try:
         while started < failed or min(running, default=failed) < failed:
             while started < failed and len(running) < cores:
                 running[started] = _fork(tasks[started], paths[started], lifeline)
                 started += 1
             number = _next_to_end(running)
-            status = _reaped(*running.pop(number))
-            if status == _FAILED:
+            with open(running[number][1], "rb", closefd=False) as told:
+                errors[number] = told.read().decode()
+            if status := _reaped(*running.pop(number)):
+                if status < 0 or not errors[number]:
+                    raise CanopyError(_cause_of_death(status))
                 failed = min(failed, number)
-            elif status:
-                raise CanopyError("a worker process was killed; is the machine out of memory?")
     finally:
         for process, pipe in running.values():
             _reaped(process, pipe, kill=True)
         for end in lifeline:
             os.close(end)
-    return failed if failed < len(tasks) else None
+    if failed < len(tasks):
+        raise failures.restored(errors[failed])
+
+
+def _cause_of_death(status: int) -> str:
+    if status > 0:
+        return "a worker process ended before its task did; does your own code call exit?"
+    if status == -signal.SIGKILL:
+        return "a worker process was killed; is the machine out of memory?"
+    return f"a worker process was killed by signal {-status} ({signal.strsignal(-status)})"
 
 
 def _fork(task: Callable[[], Any], path: Path, lifeline: tuple[int, int]) -> tuple[int, int]:
@@ -66,15 +72,16 @@ def _fork(task: Callable[[], Any], path: Path, lifeline: tuple[int, int]) -> tup
     for stream in filter(None, (sys.stdout, sys.stderr)):
         stream.flush()  # or what waits there would be written twice
     if (process := os.fork()) == 0:
-        _work(task, path, lifeline)
+        _work(task, path, held, lifeline)
     os.close(held)
     return process, watched
 
 
-def _work(task: Callable[[], Any], path: Path, lifeline: tuple[int, int]) -> NoReturn:
+def _work(task: Callable[[], Any], path: Path, pipe: int, lifeline: tuple[int, int]) -> NoReturn:
     status = 1
     try:
-        signal.signal(signal.SIGINT, signal.SIG_IGN)  # the driver hears Ctrl-C too, and ends us
+        for number in (signal.SIGINT, signal.SIGHUP):  # the driver hears these too, and ends us
+            signal.signal(number, signal.SIG_IGN)
         signal.signal(signal.SIGTERM, signal.SIG_DFL)
         os.close(lifeline[1])
         threading.Thread(target=_end_with_driver, args=lifeline[:1], daemon=True).start()
@@ -83,8 +90,8 @@ def _work(task: Callable[[], Any], path: Path, lifeline: tuple[int, int]) -> NoR
             pack(task(), file)
         status = 0
     except Exception as error:
-        path.write_text(failures.described(error))
-        status = _FAILED
+        with open(pipe, "wb", closefd=False) as told:
+            told.write(failures.described(error).encode())
     finally:
         with suppress(Exception):
             sys.stdout.flush()

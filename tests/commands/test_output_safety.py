@@ -1,5 +1,6 @@
 """Whatever happens, the old result or the new one is whole, and the input is untouched."""
 
+import gc
 import itertools
 import os
 import resource
@@ -12,21 +13,28 @@ from pathlib import Path
 
 import pytest
 
+import mr_canopy
 from mr_canopy.cli import main
+from mr_canopy.inputs.reading import Reader
 from tests.helpers import SAMPLES, blobs, points_in, snapshot, write_points
 
 EXAMPLE = SAMPLES / "example.jsonl"
 OLD, NEW = "kmeans -k 2 -cl -i points", "canopy -t1 1 -t2 1 -cl -i points"
+DEDUPE = "dedupe --within 1 --pairs --skip-bad-records -i flawed"
 
 
 @pytest.fixture
 def results(cli, tmp_path):
-    """The old result, in out, and what the new one will be."""
-    shutil.copy(EXAMPLE, tmp_path / "points")
-    for folder, command in (("new", NEW), ("out", OLD)):
-        (tmp_path / folder).mkdir()
-        (tmp_path / folder / "notes.txt").write_text("mine")
+    return old_and_new(cli, OLD, NEW)
+
+
+def old_and_new(cli, old, new, mine="notes.txt"):
+    """The old result, in out, and what the new one will be. Both hold a file of the user's."""
+    shutil.copy(EXAMPLE, "points")
+    Path("flawed").write_text(EXAMPLE.read_text() + "[1, 2, NaN]\n")
+    for folder, command in (("new", new), ("out", old)):
         cli(command, "-o", folder)
+        Path(folder, mine).write_text("mine")
     return snapshot("out"), snapshot("new")
 
 
@@ -45,14 +53,14 @@ def start(*arguments, **options):
     )
 
 
-def stalled(tmp_path, mrjob_options=""):
+def stalled(tmp_path, mrjob_options="", command=NEW):
     """A run whose two workers are stuck in their tasks, and their process ids."""
     mark = f"open('{tmp_path}/worker-%d' % os.getpid(), 'w').close()"
     (tmp_path / "slow.py").write_text(
         f"import os, time\ndef distance(a, b): {mark}; time.sleep(60)"
     )
     driver = start(
-        NEW, "-o out -ow -dm slow:distance --split-size 120 -- --num-cores 2", mrjob_options
+        command, "-o out -ow -dm slow:distance --split-size 120 -- --num-cores 2", mrjob_options
     )
     while driver.poll() is None and len(list(tmp_path.glob("worker-*"))) < 2:
         time.sleep(0.02)
@@ -112,19 +120,24 @@ def test_an_input_beside_the_result_is_fine(cli, results):
     assert Path("out/points").read_bytes() == EXAMPLE.read_bytes()
 
 
-def test_a_driver_killed_at_any_step_leaves_a_whole_result(cli, results, scratch):
-    old, new = results
+@pytest.mark.parametrize(
+    ("before", "command", "mine"),
+    [(OLD, NEW, "notes.txt"), (f"{DEDUPE} --table jsonl", DEDUPE, "assignments/notes.txt")],
+    ids=["clusters", "tables"],
+)
+def test_a_driver_killed_at_any_step_leaves_a_whole_result(cli, scratch, before, command, mine):
+    old, new = old_and_new(cli, before, command, mine)
     shutil.copytree("out", "pristine")
     seen = set()
     for step in itertools.count(1):
         shutil.rmtree("out")
         shutil.copytree("pristine", "out")
-        if not dies_at(step, [*NEW.split(), "-o", "out", "-ow", "-r", "inline"], scratch):
+        if not dies_at(step, [*command.split(), "-o", "out", "-ow", "-r", "inline"], scratch):
             break
         if step % 2:
-            cli("clusterdump -i out")
+            mr_canopy.load("out")
         else:
-            cli(NEW, "-o out", fails=True)
+            cli(command, "-o out", fails=True)
         visible = {
             name: content
             for name, content in snapshot("out").items()
@@ -179,23 +192,70 @@ def test_tasks_in_a_python_of_their_own_end_with_the_run(tmp_path, results):
     assert not are_running(tasks)
 
 
-def test_a_killed_worker_is_reported(tmp_path, results, scratch):
-    driver, workers = stalled(tmp_path)
+@pytest.mark.parametrize(
+    ("command", "number", "cause"),
+    [
+        ("assign --table parquet", signal.SIGKILL, "; is the machine out of memory?"),
+        ("canopy -t1 1 -t2 1 --table jsonl", signal.SIGTERM, " by signal 15"),
+    ],
+    ids=["assign", "canopy"],
+)
+def test_a_killed_worker_is_reported(tmp_path, results, scratch, command, number, cause):
+    Path("centers").write_text('"C-0"\t{"id":0,"n":1,"center":[1,1,1]}\n')  # with no measure
+    driver, workers = stalled(tmp_path, command=f"{command} -c centers -i points")
     with driver:
-        os.kill(workers[0], signal.SIGKILL)
-        assert "a worker process was killed" in driver.stderr.read()
+        os.kill(workers[0], number)
+        assert f"a worker process was killed{cause}" in driver.stderr.read()
+    assert not are_running(workers)
     assert (snapshot("out"), os.listdir(scratch)) == (results[0], [])
 
 
-def test_running_out_of_room_leaves_the_old_result(tmp_path, results, scratch):
+@pytest.mark.parametrize("command", ["canopy -t1 50 -t2 50 -cl", "dedupe --within 0.1 --pairs"])
+def test_running_out_of_room_leaves_the_old_result(tmp_path, results, scratch, command):
     write_points(tmp_path / "many", blobs(2, 3000, 2))
 
     def cap_files():
         resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))
 
-    with start("canopy -t1 50 -t2 50 -cl -i many -o out -ow", preexec_fn=cap_files) as driver:
+    with start(command, "-i many -o out -ow", preexec_fn=cap_files) as driver:
         assert driver.stderr.read().endswith("error: File too large\n")
     assert (snapshot("out"), os.listdir(scratch)) == (results[0], [])
+
+
+def test_input_that_another_run_replaces_is_not_read_half_old_and_half_new(
+    cli, results, monkeypatch
+):
+    blocks_in = Reader.blocks_in
+
+    def after_a_change(reader, split):
+        if split.start:
+            Path("draft").write_text(EXAMPLE.read_text().replace("17", "71"))
+            os.replace("draft", "points")
+        return blocks_in(reader, split)
+
+    monkeypatch.setattr(Reader, "blocks_in", after_a_change)
+    failure = cli("assign -c new -i points -o out -ow -r inline --split-size 120", fails=True)
+    assert "the input changed during the run: points was rewritten" in failure.err
+    assert snapshot("out") == results[0]
+
+
+def test_a_killed_programs_results_in_memory_are_cleared_by_the_next_run(scratch):
+    program = (
+        "import mr_canopy, os, resource; resource.setrlimit(resource.RLIMIT_NOFILE, (20, 20)); "
+        "held = [mr_canopy.dedupe([[1], [2]], within=1) for _ in range(20)]; "
+        "assert all(os.listdir(result) for result in held); os.kill(os.getpid(), 15)"
+    )
+    assert subprocess.run([sys.executable, "-c", program]).returncode == -signal.SIGTERM
+    assert len(os.listdir(scratch)) == 1
+    mr_canopy.dedupe([[1], [2]], within=1, mrjob_args=["--local-tmp-dir", str(scratch)])
+    gc.collect()
+    assert os.listdir(scratch) == []
+
+
+def test_a_temporary_folder_that_mrjob_cannot_use_is_named(cli):
+    os.mkdir("a#b")
+    options = f"-- --local-tmp-dir a#b --python-bin {sys.executable}"
+    assert "has a # in it" in cli("canopy -t1 1 -t2 1 -o out -i", EXAMPLE, options, fails=True).err
 
 
 @pytest.mark.parametrize("runner", ["inline", "local"])
