@@ -22,6 +22,7 @@ from mr_canopy.formats.tables.purposes import Column, Profile
 
 _FIRST_ROWS = 1000
 _DOCUMENTS_AT_ONCE = 4096
+_LARGEST_BATCH_BYTES = 32 << 20
 
 
 class Columnar(Layout):
@@ -38,6 +39,7 @@ class Columnar(Layout):
                 sizes = Counter(vectors.sizes[vectors.sizes > 0].tolist())
                 self.dimensions = max(sizes, key=sizes.__getitem__, default=0)
                 self.sparse = bool(vectors.is_sparse.any())
+            self._most_rows = _DOCUMENTS_AT_ONCE if first is None else _rows_that_fit(first)
         self.is_empty = first is None
 
     def start_of(self, file: IO[bytes]) -> tuple[Any, Any]:
@@ -54,9 +56,9 @@ class Columnar(Layout):
 
     def chunks(self, file: IO[bytes], split: Split) -> Iterator[Any]:
         is_narrow = self.sparse or self.options.documents
-        rows = self.chunk_bytes // (8 * max(1, self.dimensions))
+        rows = _DOCUMENTS_AT_ONCE if is_narrow else self.chunk_bytes // (8 * self.dimensions or 1)
         with self._named_errors():
-            for batch in self.batches(file, split, _DOCUMENTS_AT_ONCE if is_narrow else rows or 1):
+            for batch in self.batches(file, split, min(rows, self._most_rows) or 1):
                 batch.validate(full=True)
                 yield batch
 
@@ -121,6 +123,8 @@ class Columnar(Layout):
     def _named_errors(self) -> Iterator[None]:
         try:
             yield
+        except MemoryError:  # Arrow's own is also an ArrowException, but the file is not at fault
+            raise
         except (pa.ArrowException, OSError, UnicodeDecodeError, KeyError) as error:
             reason = " ".join(str(error).split())[:120]
             raise DataError(
@@ -182,6 +186,14 @@ class ORC(Columnar):
         from pyarrow import orc
 
         return orc.ORCFile(file)
+
+
+def _rows_that_fit(first: Any) -> int:
+    """How many rows like these a batch may hold. Long texts can far outweigh the features."""
+    columns = (
+        c.dictionary_decode() if pa.types.is_dictionary(c.type) else c for c in first.columns
+    )
+    return _LARGEST_BATCH_BYTES * len(first) // (sum(int(c.nbytes) for c in columns) + 1)
 
 
 def _refuse_repeated(names: list[str]) -> None:

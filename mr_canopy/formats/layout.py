@@ -75,10 +75,8 @@ class Layout:
         return np.empty((0, self.dimensions))
 
     def shape(self) -> str:
-        return (
-            f"{self.dimensions:,} dimension{'s' * (self.dimensions != 1)}"
-            + ", sparse" * self.sparse
-        )
+        size = "1 dimension" if self.dimensions == 1 else f"{self.dimensions:,} dimensions"
+        return f"{size}, sparse" if self.sparse else size
 
 
 class Lines(NamedTuple):
@@ -116,7 +114,7 @@ class LineLayout(Layout):
         raise NotImplementedError
 
     def cells_in(self, line: bytes) -> dict[str, Any]:
-        """The `fields` of a row, with numbers for the features. Of a bad one, what can be read."""
+        """The `fields` of a row, with numbers for its features. A bad row gives what it can."""
         return {}
 
     def decode_regular(self, text: bytes) -> Block | None:

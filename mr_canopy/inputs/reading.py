@@ -4,7 +4,7 @@ import os
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
-from itertools import chain, repeat
+from itertools import chain, islice, repeat
 from pathlib import Path
 from typing import IO, Any, TypeVar
 
@@ -19,12 +19,13 @@ from mr_canopy.storage import Storages, is_remote
 
 Result = TypeVar("Result")
 _SMALL_BYTES, _OPENING_BYTES, _USUAL_EXPANSION = 64 << 10, 256, 20
+_MOST_SMALL_CHUNKS = 2  # a file that yields more only looked small, because it is compressed
 
 
 class Reader:
     """Reads splits, and keeps the tally of what they held.
 
-    It opens their files, unless Hadoop or Spark has `fed` it the lines of its one split.
+    It opens their files itself, unless Hadoop or Spark has `fed` it the lines of its one split.
     """
 
     def __init__(
@@ -45,7 +46,7 @@ class Reader:
             self._on_count(counter, int(amount))
 
     def splits(self) -> Iterator[Split]:
-        """Each in turn, ready for `blocks_in`."""
+        """Each split in turn, once any remote files have been copied for `blocks_in` to read."""
         files = dict.fromkeys(split.file for split in self.all_splits)
         remote = [file for file in files if is_remote(file.path) and not self._fed]
         with ExitStack() as stack:
@@ -65,7 +66,7 @@ class Reader:
                 held, size = [], 0
             held.append(split)
             size += self.layout.chunk_bytes + 1 if weight > _SMALL_BYTES else weight
-            if split is self.all_splits[-1]:  # while any copies of the files still last
+            if split is self.all_splits[-1]:  # after the loop, copies of remote files are gone
                 yield held
 
     def joined(self, splits: Sequence[Split]) -> Block | None:
@@ -73,8 +74,13 @@ class Reader:
         if len(splits) == 1:
             return None
         try:
-            found = self.layout.decode_together([list(self._chunks(s, False)) for s in splits])
-        except DataError:  # which is raised again, with the name of its file
+            chunks = []
+            for split in splits:
+                chunks.append(list(islice(self._chunks(split, False), _MOST_SMALL_CHUNKS + 1)))
+                if len(chunks[-1]) > _MOST_SMALL_CHUNKS:
+                    return None
+            found = self.layout.decode_together(chunks)
+        except DataError:  # reading them apart raises it again, with the name of its file
             return None
         if found is None or found[0].faults or len(found[0]) == 0:
             return None
@@ -151,7 +157,7 @@ class Reader:
             for record, cause, _ in block.faults[:10]
         ]
         if bad and not self.layout.options.skip_bad_records:
-            raise DataError(f"{bad[0]}. --skip-bad-records would skip such records")
+            raise bad[0].refusal()
         self.tally.note_skipped(bad)
         self.tally.checksum += block.checksum()
         self.count(SKIPPED, len(block.faults))

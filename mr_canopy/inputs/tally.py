@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from mr_canopy.errors import DataError
 from mr_canopy.formats import lines
+from mr_canopy.formats.block import FILL_MISSING
 from mr_canopy.formats.fields import NULL, wider
 from mr_canopy.formats.splits import Split
 from mr_canopy.storage import is_remote
@@ -30,6 +31,12 @@ class BadRecord(NamedTuple):
         elif split.start:
             place += f" of the split that starts at byte {split.start:,}"
         return f"{split.file.label}, {place}: {self.cause}"
+
+    def refusal(self) -> DataError:
+        """The error that stops a run, with the flags that would let it go on."""
+        fault, is_missing, _ = str(self).partition(f"; {FILL_MISSING}")
+        fill = "--missing mean to fill in such values, or " if is_missing else ""
+        return DataError(f"{fault}. Pass {fill}--skip-bad-records to skip such records")
 
 
 class Start(NamedTuple):
@@ -66,7 +73,7 @@ class Tally:
         self.extents[split.place] = [split.file.label, split.start, records, rows]
 
     def starts(self) -> dict[str, Start]:
-        """By the place of each split."""
+        """Where each split starts, by its `place`."""
         starts, last = {}, Start()
         for place, (file, start, records, rows) in sorted(self.extents.items()):
             last = starts[place] = last if start else Start(file, position=last.position)

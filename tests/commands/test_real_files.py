@@ -28,13 +28,13 @@ def field(name):
     [
         ("id_column.csv", 2, [20] * 3, "CustomerID (it names the points)"),
         ("id_noheader.data", 2, [20] * 3, "1 (it names the points)"),
-        ("class_column.csv", 2, [20] * 3, "Class (a label)"),
+        ("class_column.csv", 2, [20] * 3, "Class (named like a label)"),
         ("embedding_in_cell.csv", 8, [20] * 3, "n_tokens (a vector is clustered)"),
         ("quote_tokens.txt", 8, [20] * 3, ""),
         ("hash_comments.txt", 2, [20] * 3, ""),
         ("word2vec.vec", 8, [20] * 3, ""),
         ("double_tabs.txt", 3, [10] * 3, ""),
-        ("spark_vectors", 8, 300, "label (a label)"),
+        ("spark_vectors", 8, 300, "label (named like a label)"),
         ("spark_backslash_quote.csv", 2, 21, ""),
         ("huge_values.csv", 2, 4, ""),
         ("underscore", 2, 2, "_2021.csv"),
@@ -61,7 +61,7 @@ def test_what_is_clustered(cli, case, dimensions, expected, said):
         ("delta/*.parquet", "is a Delta table"),
         ("hive_first_null", "line 1: the value in the column '2' is missing"),
         ("hive_mostly_null", "line 2: the value in the column '4' is missing"),
-        ("missing.csv", "--missing mean"),
+        ("missing.csv", "(empty). Pass --missing mean to fill in such values, or --skip-bad"),
     ],
 )
 def test_what_is_refused(cli, case, cause):

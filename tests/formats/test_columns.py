@@ -9,7 +9,7 @@ import pytest
 
 from mr_canopy.errors import DataError, UsageError
 from tests.formats.iris import parquet, sequence_file
-from tests.formats.reading import read
+from tests.formats.reading import layout_of, read
 from tests.helpers import points_in
 
 CANOPY = "canopy -o out -t1 3 -t2 2 -cl -i input"
@@ -39,6 +39,29 @@ def test_flags_choose_the_columns(cli, kind, flags, name, vector, labels):
     cli(CANOPY, flags)
     _, point = points_in("out")[0]
     assert (point["name"], point["vector"], point.get("labels")) == (name, vector, labels)
+
+
+@pytest.mark.parametrize(
+    ("keys", "measurements"),
+    [
+        (["geonameid", "userid", "CUSTID", "mediaid", "videoid"], ["humid", "liquid", "paid"]),
+        (["policyno", "AccountNumber", "rowkey", "linenum"], ["number_of_calls", "platinum"]),
+    ],
+)
+def test_whole_numbers_that_all_differ_are_keys_if_their_name_ends_like_one(keys, measurements):
+    names = [*keys, *measurements]
+    rows = [[str(7 * at * at)] * len(names) for at in range(20)]
+    layout = layout_of("".join(",".join(row) + "\n" for row in [names, *rows]).encode())
+    assert layout.columns == measurements
+
+
+def test_columns_that_are_left_out_are_grouped_by_the_reason():
+    names = ["id", "x", *(f"t{at}" for at in range(20))]
+    [notice] = layout_of(f"{','.join(names)}\np,1.5{',a' * 20}\n".encode(), header=True).notices
+    assert (
+        "id (it names the points); t0, t1, t2, t3, t4, t5, t6, t7 and 12 more (not numbers)"
+        in notice
+    )
 
 
 def test_a_wrong_choice_of_columns_is_refused():

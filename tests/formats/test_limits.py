@@ -1,7 +1,9 @@
 """Huge, deep and long input is read or refused, in time and memory that follow its size."""
 
+import gzip
 import io
 import struct
+import tracemalloc
 from pathlib import Path
 
 import numpy as np
@@ -10,8 +12,11 @@ import pytest
 from mr_canopy.core.points import from_rows
 from mr_canopy.errors import DataError
 from mr_canopy.formats.lines import MAX_LINE_BYTES, LineReader
-from tests.formats.iris import npy, sequence_file
-from tests.formats.reading import block_of, read
+from mr_canopy.formats.results import spreadsheet
+from mr_canopy.formats.splits import InputFile, Split
+from mr_canopy.inputs.reading import Reader
+from tests.formats.iris import npy, parquet, sequence_file
+from tests.formats.reading import block_of, blocks_of, layout_of, read
 from tests.helpers import clusters_in
 
 
@@ -78,3 +83,39 @@ def test_a_long_odd_line_is_one_bad_record(start, filler):
     content = f'{start}{good * 3}{filler * 50_000}x"\n{good}'
     found = block_of(content, dimensions=1)
     assert (len(found), len(found.faults)) == (5, 1)
+
+
+def test_thousands_of_columns_of_text_are_read():
+    """Searching the text once for each column would take a minute."""
+    row = "1.5" + ",ab" * 10_000 + "\n"
+    block = block_of(row * 40, header=False)
+    assert (len(block), len(block.labels), block.labels["10001"]) == (40, 10_000, ["ab"] * 40)
+
+
+def test_a_long_quoted_cell_in_the_first_rows_needs_memory_in_proportion():
+    content = b'x,text\n1.5,"%b"\n2.5,b\n' % (b"a, " * 300_000)
+    tracemalloc.start()
+    columns = layout_of(content).columns
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert columns == ["x"] and peak < 20 * len(content)
+
+
+def test_a_cell_of_line_breaks_is_guarded_and_read_back():
+    """A pattern that looked ahead from each of them would take minutes."""
+    text = "a" + "\n" * 300_000 + "b\n=1"
+    assert spreadsheet.unguarded(spreadsheet.field(text)[1:-1]) == text
+
+
+def test_long_texts_in_parquet_are_read_a_few_at_a_time():
+    content = parquet({"x": [0.5] * 2000, "text": ["a" * 30_000] * 2000})
+    sizes = list(map(len, blocks_of(layout_of(content), content)))
+    assert sum(sizes) == 2000 and max(sizes) < 1200
+
+
+def test_files_that_are_small_only_when_compressed_are_not_read_all_at_once(tmp_path):
+    content = gzip.compress((b"1.5," + b"a" * 10_000 + b"\n") * 160)
+    (path := tmp_path / "a.gz").write_bytes(content)
+    splits = [Split(InputFile(str(path), len(content), "a.gz"), place=place) for place in "123"]
+    sizes = list(map(len, Reader(layout_of(content, "a.gz"), splits).blocks()))
+    assert sum(sizes) == 480 and max(sizes) < 160

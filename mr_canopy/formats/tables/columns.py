@@ -1,6 +1,7 @@
 """Which columns of a table are features, which names the points, and which ride along."""
 
 import re
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -16,7 +17,7 @@ USUAL_VECTORS = ("vector", "embedding", "features", "center")
 
 
 class Roles(NamedTuple):
-    """Positions of columns."""
+    """The part that each column plays. Columns are given by their positions."""
 
     features: list[int]
     labels: list[int]
@@ -29,9 +30,9 @@ class Roles(NamedTuple):
     def apply(
         self, layout: Layout, columns: Sequence[Column], style: NumberStyle | None = None
     ) -> None:
-        """With a `vector`, the layout must find the dimensions for itself.
+        """Tell the layout about its columns. With a `vector`, it must find the dimensions itself.
 
-        `style` is given if the cells are text, whatever they stand for.
+        `style` is given for formats whose cells are all text, and says how they spell numbers.
         """
         layout.fields = {columns[at].name: Field(columns[at].kind, style) for at in self.scalars()}
         layout.id_field = None if self.id is None else columns[self.id].name
@@ -109,13 +110,14 @@ def choose_roles(columns: Sequence[Column], options: ReadOptions) -> Roles:
     unasked = {*labels, id_column} - {*chosen, *ignored, options.id_column and id_column}
     if not options.columns:
         other = "a vector is clustered" if vector is not None else "not among those wanted"
-        left = [
-            f"{_shown(columns[at])} "
-            f"({'it names the points' if at == id_column else why.value if why else other})"
-            for at, why in enumerate(purposes)
-            if at in unasked
-        ]
-        notices += [f"Not clustered: {listed(left)}. --columns chooses."] if left else []
+        left = defaultdict(list)
+        for at, why in enumerate(purposes):
+            if at in unasked:
+                reason = "it names the points" if at == id_column else why.value if why else other
+                left[reason].append(_shown(columns[at]))
+        if left:
+            groups = "; ".join(f"{listed(some)} ({reason})" for reason, some in left.items())
+            notices.append(f"Not clustered: {groups}. To choose the features, pass --columns.")
     return Roles(features, labels, nominal, id_column, notices, vector)
 
 
@@ -161,7 +163,7 @@ def _roles_of_documents(
     ignored: set[int],
     options: ReadOptions,
 ) -> Roles:
-    """The labels of a document are its text."""
+    """The columns that hold the text of a document are given as its labels."""
     names = [column.name for column in columns]
     texts = _positions(options.text_column or (), names)
     id_column, notices = _id_column(names, purposes, texts, options), []
@@ -174,7 +176,9 @@ def _roles_of_documents(
                 f"choose the text with --text-column, among {listed(names)}; "
                 "or pass --format text, to take each file as one document"
             )
-        notices.append(f"The text is the column {names[texts[0]]!r}. --text-column chooses.")
+        notices.append(
+            f"The text is the column {names[texts[0]]!r}. To choose another, pass --text-column."
+        )
     riders = [at for at, name in enumerate(names) if name and not columns[at].is_vector]
     riders = [at for at in riders if at not in (*texts, id_column)]
     return Roles([], texts, [], id_column, notices, riders=riders)
@@ -211,7 +215,8 @@ def _id_column(
     keys = [at for at, name in enumerate(names) if name.casefold() == "id"]
     named = [at for at, why in enumerate(purposes) if why is Purpose.KEY]
     keys += sorted(named, key=lambda at: names[at].startswith("__"))  # pandas' own comes last
-    keys += [0] * (len(names) > 1 and not names[0])  # the index that pandas and R write
+    if len(names) > 1 and not names[0]:  # the index that pandas and R write
+        keys.append(0)
     keys += [at for at, why in enumerate(purposes) if why is Purpose.COUNTER]
     return next((at for at in keys if at not in wanted), None)
 
@@ -221,9 +226,9 @@ def _shown(column: Column) -> str:
 
 
 def _wanted(names: Sequence[str], options: ReadOptions) -> tuple[list[int], list[str]]:
-    """The columns that were asked for, in the order of the stored ones that they will meet.
+    """The columns that were asked for, in the order that stored clusters have them; and notices.
 
-    A stored column that the table lacks takes the next of `--columns` that has no place.
+    If the table lacks a stored column, the next of `--columns` that is not stored stands in for it.
     """
     known = _known_columns(names, options)
     wanted = _positions(options.columns or known or (), names)
@@ -271,5 +276,5 @@ def listed(names: Sequence[str]) -> str:
         name if name.isprintable() and len(name) < 80 else excerpt(name) for name in names[:12]
     ]
     if len(names) > 12:
-        return f"{', '.join(shown[:8])} ... {excerpt(names[-1])} ({len(names):,} in all)"
+        return f"{', '.join(shown[:8])} and {len(names) - 8:,} more"
     return ", ".join(shown)

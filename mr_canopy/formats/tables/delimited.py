@@ -58,7 +58,8 @@ class Delimited(LineLayout):
 
     def decode(self, chunk: Lines) -> Block:
         block = super().decode(chunk)
-        for name in self._unseen:  # no bad record, since the rows to skip would be the full ones
+        # This is no bad record, since skipping would drop the very rows that are complete.
+        for name in self._unseen:
             if any(map(is_number, filter(None, block.labels[name]))):
                 raise DataError(
                     f"the column {name!r} has numbers, but its values are missing in the first "
@@ -96,18 +97,16 @@ class Delimited(LineLayout):
             points = grid.vectors(self._roles.vector, self.dimensions)
         if points is None:
             return None
-        block = Block(points, records=grid.lines)
+        roles, block = self._roles, Block(points, records=grid.lines)
+        wanted = [*roles.labels, *(roles.riders if self.keeps_cells else ())]
         try:
-            if self._roles.id is not None:
-                names = grid.texts(self._roles.id)
-                block.names = [name or None for name in names] if "" in names else names
-            block.labels = dict(
-                zip(self.label_columns, map(grid.texts, self._roles.labels), strict=True)
-            )
-            if self.keeps_cells:
-                riders = {self._columns[at].name: grid.texts(at) for at in self._roles.riders}
-                ids = {} if self.id_field is None else {self.id_field: names}
-                block.cells = block.labels | riders | ids
+            texts = grid.texts(wanted if roles.id is None else [*wanted, roles.id])
         except UnicodeDecodeError:
             return None
+        if roles.id is not None:
+            names = texts[roles.id]
+            block.names = [name or None for name in names] if "" in names else names
+        block.labels = {self._columns[at].name: texts[at] for at in roles.labels}
+        if self.keeps_cells:
+            block.cells = {self._columns[at].name: cells for at, cells in texts.items()}
         return block

@@ -18,6 +18,8 @@ DELIMITER_NAMES = {
     SPACES: "spaces",
 }
 _SAMPLE_CELLS = 20_000
+_LONG_CELL = 100_000
+_QUOTED = re.compile(r'"[^"\n]*+"')
 _LIST = re.compile(r"\[[-+\d\s.,eE]*+\]")
 _SPACED_CELL = re.compile(r'"((?:[^"]++|"")*+)"(?![^ \t])|([^ \t]+)')
 
@@ -59,6 +61,8 @@ def recognise_delimiter(text: str) -> str:
     """The one that yields most numbers in rows of even width; on a tie, the rarer in prose."""
     if HIVE in text.partition("\n")[0]:
         return HIVE
+    # A very long quoted cell shows nothing, and cutting it at each mark would take much memory.
+    text = _QUOTED.sub(lambda cell: cell[0] if len(cell[0]) < _LONG_CELL else '"a"', text)
     lines = _LIST.sub("0", text).split("\n")
     uncommented = [line for line in lines if not line.startswith("#")]
     text = "\n".join(uncommented if len(uncommented) > 3 else lines)

@@ -1,6 +1,6 @@
 """Whole columns out of regular delimited text, with no loop over its rows."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -79,7 +79,7 @@ class Grid:
         return points if ordered == columns else points[:, np.searchsorted(ordered, columns)].copy()
 
     def vectors(self, column: int, dimensions: int) -> Floats | None:
-        """Of a column of JSON arrays."""
+        """The points in a column of JSON arrays."""
         cut = numbers.cut_arrays(self._bytes_of([column]))
         if cut is None or len(cut.arrays) != len(self._ends):
             return None
@@ -87,12 +87,16 @@ class Grid:
         is_plain = around in ((cell + end) * len(cut.arrays) for cell in (b'"["', b"["))
         return numbers.matrix(cut.arrays, dimensions) if is_plain else None
 
-    def texts(self, column: int) -> list[str]:
-        joined = self._bytes_of([column]).decode()
+    def texts(self, columns: Collection[int]) -> dict[int, list[str]]:
+        """The cells of each of these columns, all found in one pass over the text."""
+        ordered = sorted(set(columns))
+        joined = self._bytes_of(ordered).decode() if ordered else ""
         cells = joined.split(chr(_CELL_END))[:-1]
         if self._quoted and '"' in joined:
             cells = [cell[1:-1].replace('""', '"') if cell[:1] == '"' else cell for cell in cells]
-        return [cell.strip(" ") for cell in cells] if " " in joined else cells
+        if " " in joined:
+            cells = [cell.strip(" ") for cell in cells]
+        return {column: cells[at :: len(ordered)] for at, column in enumerate(ordered)}
 
     def _bytes_of(self, columns: Sequence[int]) -> bytes:
         """The cells of these columns, which must ascend, each followed by its end mark."""

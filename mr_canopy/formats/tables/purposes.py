@@ -20,6 +20,13 @@ _THINGS = (
 )
 _RUN_TOGETHER = re.compile(rf"(?:{_THINGS})(?:id|key|no|nr|num|number)|row|rownum|indexlevel")
 _KEYS_IF_UNIQUE = {"index", "key", "no", "nr", "num", "number", "serial", "pid", "sid", "oid"}
+# If the values all differ, any word with such an ending is a key too, unless it is an ordinary one.
+_KEY_ENDING = re.compile(r".+(?:id|key|no|nr|num|number)")
+_ORDINARY = re.compile(
+    r".*(?:acid|lipid|fluid|solid|valid|liquid|humid|paid|rapid|brid|grid|covid|medicaid|chlorid"
+    r"|(?:r|l|en|on|in|pi|m)oid|[mt]inum|denum|turkey|hockey|whiskey|[mst]ino|piano|cano|mono)"
+    r"|(?:min|max)?(?:aid|bid|kid|mid|num)"
+)
 _LABELS = {"class", "classes", "label", "labels", "target"}
 _CODES = {"code", "zip", "zipcode", "postcode"}
 _LATITUDE, _LONGITUDE = {"lat", "latitude"}, {"lon", "lng", "long", "longitude"}
@@ -27,7 +34,7 @@ _FEWEST_COUNTED = 10  # fewer distinct whole numbers are often close together by
 
 
 class Profile(NamedTuple):
-    """Of the numbers in a column's first rows. By default nothing is known."""
+    """What the numbers in a column's first rows are like. By default nothing is known."""
 
     is_whole: bool = True
     is_unique: bool = False
@@ -57,17 +64,17 @@ class Column(NamedTuple):
 
 
 class Purpose(Enum):
-    """Why a column is not a feature. Keys come first, the surest of them at the top."""
+    """Why a column is not a feature, in the words of the notice."""
 
-    KEY = "a key"
-    COUNTER = "it counts the rows"
-    LABEL = "a label"
+    KEY = "named like a key"
+    COUNTER = "counting the rows"
+    LABEL = "named like a label"
     TEXT = "not numbers"
     BLANK = "empty in the first rows"
 
 
 def purpose_of(column: Column) -> Purpose | None:
-    """None for a measurement."""
+    """None if the column is a measurement, and so a feature."""
     words, profile = _words(column.name), column.profile
     last = words[-1] if words else ""
     if column.is_blank:
@@ -76,7 +83,7 @@ def purpose_of(column: Column) -> Purpose | None:
         return Purpose.LABEL
     if profile.is_whole:
         is_key = last in _KEYS or words[:1] == ["id"] or _RUN_TOGETHER.fullmatch("".join(words))
-        if is_key or (profile.is_unique and last in _KEYS_IF_UNIQUE and _is_bare(words)):
+        if is_key or (profile.is_unique and _could_be_key(words)):
             return Purpose.KEY
         if profile.counts_rows:
             return Purpose.COUNTER
@@ -94,9 +101,14 @@ def places_among(columns: Sequence[Column], positions: Sequence[int]) -> list[in
     return found[0] + found[1] if all(len(some) == 1 for some in found) else None
 
 
-def _is_bare(words: list[str]) -> bool:
-    """`index` and `S.No` are keys, whereas `price index` and `voted in May: no` are not."""
-    return len(words) <= (1 if words[-1] == "index" else 2)
+def _could_be_key(words: list[str]) -> bool:
+    """`index`, `S.No` and `geonameid` could, but not `price index` or `voted in May: no`."""
+    if not words or len(words) > (1 if words[-1] == "index" else 2):
+        return False
+    last = words[-1]
+    return last in _KEYS_IF_UNIQUE or bool(
+        _KEY_ENDING.fullmatch(last) and not _ORDINARY.fullmatch(last)
+    )
 
 
 def _words(name: str) -> list[str]:

@@ -52,11 +52,12 @@ class Table(Delimited):
         parts = [f"a table with {DELIMITER_NAMES.get(self._delimiter, repr(self._delimiter))}"]
         if self._style.decimal == "," and self._style.certain:
             parts.append("decimal commas")
-        parts.append("a header" if self._header else "no header")
+        header = "a header" if self._header else "no header"
         if self._titles:
             title = excerpt(" ".join(self._titles[0]).strip())
-            parts.append(f"{len(self._titles)} title row(s), from {title}")
-        return f"{', '.join(parts)}; {self._roles.describe(self._columns)}"
+            rows = f" of {len(self._titles)} rows" if self._titles[1:] else ""
+            parts.append(f"a title{rows} ({title})")
+        return f"{', '.join(parts)} and {header}; {self._roles.describe(self._columns)}"
 
     def decode(self, chunk: Lines) -> Block:
         text = quotes.with_doubled_quotes(chunk.text, self._delimiter)
