@@ -58,7 +58,7 @@ class Block:
     terms: list[str] | None = None  # what the columns count, if the points are counts of terms
     records: int = 0  # how many lines or records of input this stands for
     faults: list[Fault] = field(default_factory=list)
-    cells: Columns = field(default_factory=dict)  # of all the `rows`, if the layout keeps them
+    cells: Columns = field(default_factory=dict)  # for bad rows too, if the layout keeps cells
     origins: list[Origin] = field(default_factory=list)  # one, unless small files were joined
 
     def __len__(self) -> int:
@@ -66,7 +66,7 @@ class Block:
 
     @property
     def rows(self) -> int:
-        """The points and the bad records."""
+        """The number of points and bad records together."""
         return len(self) + len(self.faults)
 
     def point_rows(self) -> Ints:
@@ -117,8 +117,10 @@ class Block:
     def without_unusable_values(
         self, allow_missing: bool, known: dict[int, str] | None = None
     ) -> "Block":
-        """For binary formats, in which row `i` is record `i`: NaN and the like become faults, as
-        do the rows with a `known` cause."""
+        """Turn rows with NaN or huge values into faults, along with those that are `known` bad.
+
+        This is for binary formats, in which every record is a row.
+        """
         self.records, values = len(self), stored_values(self.points)
         if all_usable(values) and not known:
             return self

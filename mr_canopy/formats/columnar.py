@@ -47,7 +47,7 @@ class Columnar(Layout):
         raise NotImplementedError
 
     def batches(self, file: IO[bytes], split: Split, rows: int) -> Iterator[Any]:
-        """A split takes its share of the rows, since a file's own parts may be few and huge."""
+        """A split's share of the rows. Shares ignore row groups, which may be few and huge."""
         raise NotImplementedError
 
     def describe(self) -> str:

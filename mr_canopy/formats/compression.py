@@ -24,7 +24,7 @@ Pieces = Iterator[bytes]
 
 
 class Decompressed(io.RawIOBase):
-    """It seeks backwards by starting again."""
+    """The content of a compressed file. To seek backwards, it starts again."""
 
     def __init__(self, raw: IO[bytes], suffix: str) -> None:
         self._raw, (self._kind, self._decode) = raw, CODECS[suffix]
@@ -179,6 +179,6 @@ _MAGIC = {
 
 
 def suffix_for(head: bytes) -> str:
-    """That of the codec which a file starting so is in, or nothing."""
+    """The suffix of the codec whose files start with these bytes, or "" if there is none."""
     head = b"BZh9" + head[4:] if head.startswith(b"BZh") else head  # whatever its block size
     return next((suffix for magic, suffix in _MAGIC.items() if head.startswith(magic)), "")

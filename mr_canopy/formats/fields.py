@@ -28,7 +28,7 @@ _KINDS = {type(None): NULL, bool: BOOL, int: INT, float: FLOAT}
 _WHOLE = re.compile(r"0|-?[1-9][0-9]{0,18}")
 _CODE = re.compile(r"[+-]?(?:0[0-9]|[0-9]{20})")  # as a number it would lose digits
 _LARGEST_WHOLE = {INT: 2**63 - 1, FLOAT: 2**53}  # that each kind holds exactly
-_MOST_STRAY_FIELDS = 1_000  # beyond those of the fullest record
+_MOST_STRAY_FIELDS = 1_000
 _NO_TEXT = {"": None, "\\N": None}
 
 
@@ -82,17 +82,26 @@ def as_text(value: Any) -> str:
 
 def columns_of(rows: Sequence[Mapping[str, Any]]) -> Columns:
     names = dict.fromkeys(chain(*rows))
-    if len(names) > _MOST_STRAY_FIELDS + max(map(len, rows), default=0):
-        raise DataError(f"its records have {len(names):,} different fields, too many for a table")
+    check_strays(len(names) - max(map(len, rows), default=0))
     return {name: [row.get(name) for row in rows] for name in names}
+
+
+def check_strays(count: int) -> None:
+    """Each field that only some records have becomes a column, which is null in all the others."""
+    if count > _MOST_STRAY_FIELDS:
+        raise DataError(
+            f"over {_MOST_STRAY_FIELDS:,} different fields are in only some of the records, which "
+            "is too many for a table; move them into a nested object, which is left out"
+        )
 
 
 def joined(parts: Sequence[Columns], sizes: Sequence[int]) -> Columns:
     """The rows of all the parts. A column is null in any part that lacks it."""
-    gaps = [[None] * size for size in sizes]
+    names, gaps = dict.fromkeys(chain(*parts)), [[None] * size for size in sizes]
+    check_strays(len(names) - max(map(len, parts), default=0))
     return {
         name: _chained([part.get(name, gap) for part, gap in zip(parts, gaps, strict=True)])
-        for name in dict.fromkeys(chain(*parts))
+        for name in names
     }
 
 

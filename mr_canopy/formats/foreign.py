@@ -38,7 +38,7 @@ _BY_SUFFIX = {
 
 
 def foreign_format(head: bytes, suffix: str) -> str | None:
-    """What a file with this start and name is, and the cure."""
+    """If such a file is in one of those formats, its name and what to do about it."""
     known = next((what for start, what in _BY_START.items() if head.startswith(start)), None)
     if head.startswith(b"PK\x03\x04"):
         known = "a zip archive or a workbook; unpack it, or save the sheet as CSV"

@@ -16,6 +16,7 @@ from mr_canopy.formats.options import ReadOptions
 from mr_canopy.formats.splits import Split
 
 MAGIC = b"\x93NUMPY"
+_MOST_COLUMNS = MAX_LINE_BYTES // 8  # so that a row takes no more memory than a line may
 
 
 class _Header(NamedTuple):
@@ -88,8 +89,13 @@ def _read_header(file: IO[bytes]) -> _Header:
     if dtype.kind not in "biuf":
         raise DataError(f"it holds {dtype}, not plain real numbers")
     rows, width = (*shape, 1, 1)[:2]
-    if len(shape) not in (1, 2) or not 0 <= rows < 1 << 40 or not 0 < 8 * width <= MAX_LINE_BYTES:
+    if len(shape) not in (1, 2) or not 0 <= rows < 1 << 40 or width < 1:
         raise DataError(f"it has the shape {shape}, but must be a matrix with a point in each row")
+    if width > _MOST_COLUMNS:
+        raise DataError(
+            f"it has {width:,} columns, and the limit is {_MOST_COLUMNS:,}; "
+            "it must have a point in each row"
+        )
     return _Header(rows, width, dtype, by_column, file.tell())
 
 

@@ -73,7 +73,7 @@ def _best_layout(content: IO[bytes], file: InputFile, options: ReadOptions) -> L
     if layout and (unused := remembered.keys() - layout.options.as_remembered()):
         flags = " and ".join(map(as_flag, sorted(unused)))
         layout.notices.append(
-            f"The stored {flags} would not fit this input, which is read without."
+            f"The stored {flags} would not fit this input, so it is read without that."
         )
     return layout
 

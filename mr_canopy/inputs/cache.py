@@ -53,4 +53,4 @@ class _Cached(Layout):
         return chunk
 
     def decode_together(self, splits: object) -> None:
-        """What a pass kept may be more than can be joined."""
+        """Kept blocks are never joined, since a pass may keep more in them than joining keeps."""

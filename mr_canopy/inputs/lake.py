@@ -33,7 +33,7 @@ def skipped_in(folder: str, entries: Sequence[Entry]) -> list[str]:
 
 
 def refuse_tables(paths: Sequence[str]) -> None:
-    """Such a table keeps files that its log has removed, so as a folder it has too many rows."""
+    """A lake table keeps files that its log has removed, so reading them all repeats rows."""
     for kind, log in _LOGS.items():
         if found := next(filter(None, map(log.search, paths)), None):
             raise UsageError(

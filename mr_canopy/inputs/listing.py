@@ -187,7 +187,7 @@ def _identity(path: str) -> Hashable:
 
 
 def _refuse_copies(files: Sequence[InputFile]) -> None:
-    """Which of them is the one to read, only the user knows."""
+    """Refuse a file beside what looks like its copy, since only the user knows which to read."""
     seen: dict[Hashable, InputFile] = {}
     for file in files:
         folder, _, name = file.path.rpartition("/")
@@ -206,7 +206,7 @@ def _described(entry: Entry, folder: str) -> InputFile:
     place = entry.path
     if not is_remote(place):
         place = os.path.join(os.getcwd(), place.removeprefix("./"))
-    return InputFile(place, entry.size, entry.path, "/" + _as_text(name))
+    return InputFile(place, entry.size, _as_text(entry.path), "/" + _as_text(name))
 
 
 def _is_pipe(path: str) -> bool:
@@ -227,6 +227,5 @@ def _spooled(path: str, stdin: IO[bytes] | None, folder: Path) -> InputFile:
         file.seek(0)
         suffix = suffix_for(file.read(16))
     copy = copy.rename(copy.with_suffix(suffix))
-    return InputFile(
-        str(copy), copy.stat().st_size, "standard input" if path == "-" else path, "/-"
-    )
+    label = "standard input" if path == "-" else _as_text(path)
+    return InputFile(str(copy), copy.stat().st_size, label, "/-")

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Collection
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,7 @@ from mr_canopy.formats.tables.columns import distinct_names
 
 
 def paths_in(given: Any) -> list[str] | None:
-    """None if this is data, and not one or more paths."""
+    """The paths that were given, or None if the data itself was."""
     paths: Any = [given] if isinstance(given, str | os.PathLike) else given
     if not isinstance(paths, Collection) or hasattr(paths, "shape") or is_frame(paths):
         return None
@@ -34,7 +35,7 @@ def is_frame(data: Any) -> bool:
 
 
 def index_of(data: Any) -> Any:
-    """That of a DataFrame or a Series of pandas."""
+    """The index of a pandas DataFrame or Series, and None for anything else."""
     return data.index if hasattr(data, "reset_index") else None
 
 
@@ -48,7 +49,7 @@ def index_columns(data: Any) -> list[str]:
 
 
 def saved(data: Any, folder: Path) -> InputFile:
-    """Its `name` is empty, since the rows come from no file that the user knows."""
+    """Write the data to a file. That has no `name`, since it is no file that the user knows."""
     path = folder / "data"
     with path.open("wb") as file:
         if is_frame(data):
@@ -59,18 +60,17 @@ def saved(data: Any, folder: Path) -> InputFile:
             file.writelines(vector_records(Block(part)) for part in blocks_of(canonical(data)))
         else:
             label = "the array"
-            np.save(file, as_array(data))
+            # Given the file itself, numpy would not say why a write failed, as on a full disk.
+            np.save(SimpleNamespace(write=file.write), as_array(data))
     return InputFile(str(path), path.stat().st_size, label)
 
 
 def as_array(data: Any) -> np.ndarray:
     try:
         array = np.asarray(data)
-        return (
-            array
-            if array.dtype.kind in "biuf"
-            else array.astype(float, casting="same_kind" if array.dtype.kind == "c" else "unsafe")
-        )
+        if array.dtype.kind == "c":
+            raise TypeError("its numbers are complex")
+        return array if array.dtype.kind in "biuf" else array.astype(float)
     except (ValueError, TypeError) as error:
         raise DataError(f"the input is neither paths nor a matrix of numbers: {error}") from None
 

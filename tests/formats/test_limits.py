@@ -66,9 +66,11 @@ def test_sizes_in_binary_headers_are_not_trusted():
     content = npy(np.ones((2, 2)))
     with pytest.raises(DataError, match="truncated"):
         read(content.replace(b"(2, 2), }" + b" " * 9, b"(2000000000, 2), }"))
+    with pytest.raises(DataError, match="8,388,609 columns, and the limit is 8,388,608"):
+        read(content.replace(b"(2, 2), }" + b" " * 6, b"(2, 8388609), }"))
     header = sequence_file(np.ones((0, 2)))
-    for length in (200 << 20, 2**31 - 1):
-        with pytest.raises(DataError, match="truncated or corrupt"):
+    for length, cause in ((200 << 20, "cut short"), ((256 << 20) + 1, "the limit is 256 MiB")):
+        with pytest.raises(DataError, match=f"truncated or corrupt.*{cause}"):
             read(header + struct.pack(">ii", length, 0) + bytes(100))
 
 
@@ -119,3 +121,11 @@ def test_files_that_are_small_only_when_compressed_are_not_read_all_at_once(tmp_
     splits = [Split(InputFile(str(path), len(content), "a.gz"), place=place) for place in "123"]
     sizes = list(map(len, Reader(layout_of(content, "a.gz"), splits).blocks()))
     assert sum(sizes) == 480 and max(sizes) < 160
+
+
+@pytest.mark.parametrize("padding", [0, 2000], ids=["in one block", "over many blocks"])
+def test_a_table_takes_only_so_many_fields_that_few_records_have(cli, padding):
+    lines = (f'{{"vector":[1],"f{at}":"{"a" * padding}"}}\n' for at in range(1400))
+    Path("input").write_text("".join(lines))
+    refusal = cli("canopy -i input -o out -t1 2 -t2 1 --table csv", fails=True).err
+    assert "over 1,000 different fields" in refusal

@@ -17,7 +17,7 @@ from mr_canopy.formats.results.cluster_records import display_names
 
 
 def read(file: IO[bytes], measure: Measure | None) -> tuple[list[Clusters], Measure | None]:
-    """The file's clusters in batches, and their measure if we have it, else the one given."""
+    """The file's clusters in batches, and their measure. If that is unknown, it is `measure`."""
     reader = seqfile.Reader(file)
     if reader.value_class != writables.CLUSTER:
         raise DataError(f"it holds {reader.value_class[:80]!r}, not Mahout's clusters")

@@ -68,7 +68,7 @@ class Reader:
     def batches(
         self, start: int = 0, stop: int | None = None, size: int = 1 << 20
     ) -> Iterator[Records]:
-        """The records that follow the sync marks in a range of bytes, about `size` at a time."""
+        """The records after each sync mark in a range, about `size` bytes of them at a time."""
         first = self._file.tell()
         if start > 0:
             found = self._next_sync(max(start, first))
@@ -106,6 +106,7 @@ class Reader:
                 elif sync.startswith(data[at:]):
                     break
                 else:
+                    self._size(max(length, 0))
                     raise _corrupt(f"no record starts at byte {position - last + at:,}")
             data = data[at:]
             yield from (
@@ -176,7 +177,8 @@ class Reader:
     @staticmethod
     def _size(size: int) -> int:
         if not 0 <= size <= MAX_RECORD_BYTES:
-            raise _corrupt(f"it claims a length of {size:,}")
+            limit = MAX_RECORD_BYTES >> 20
+            raise _corrupt(f"it claims a length of {size:,} bytes, and the limit is {limit} MiB")
         return size
 
 

@@ -21,6 +21,7 @@ from mr_canopy.formats.fields import (
     Columns,
     Field,
     Values,
+    check_strays,
     fitted,
 )
 from mr_canopy.formats.layout import Layout
@@ -130,6 +131,7 @@ class TablePlan:
         return kinds_for_names(kind)
 
     def widened(self, kinds: Mapping[str, str]) -> "TablePlan":
+        check_strays(len(kinds.keys() - self.fields.keys()))
         wide = {name: self.fields.get(name, Field())._replace(kind=kinds[name]) for name in kinds}
         return replace(self, fields=self.fields | wide)
 

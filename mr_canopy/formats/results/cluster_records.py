@@ -36,7 +36,7 @@ def display_names(clusters: Clusters) -> list[str]:
 
 
 def cluster_records(clusters: Clusters, manifest: bytes = b"") -> Iterator[bytes]:
-    """Records that have no folder to keep their `manifest` in carry it in the first of them."""
+    """The first record carries any `manifest`, for output that has no folder to keep it in."""
     for part in _parts(clusters):
         names = [name.encode() for name in display_names(part)]
         lines = interleaved(
@@ -69,7 +69,7 @@ def read_clusters(lines: Iterable[bytes]) -> Iterator[Clusters]:
 
 
 def clusters_of(records: Iterable[Any]) -> Iterator[Clusters]:
-    """The values of either kind of record, a batch at a time."""
+    """Clusters from the values of final records or of mappers' records, a batch at a time."""
     batch, size = [], 0
     try:
         for record in records:

@@ -1,6 +1,7 @@
 """A table of results as Parquet. Needs pyarrow, the `parquet` extra."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
 
@@ -70,7 +71,7 @@ class ParquetFile(TableFile):
     def frame(cls, parts: Sequence[Path], kinds: Mapping[str, str]) -> Any:
         import pandas
 
-        table = pa.concat_tables(pq.ParquetFile(part).read() for part in parts)
+        table = pa.concat_tables(map(_whole, parts))
         frame = table.to_pandas()
         for name, column in zip(table.column_names, table.columns, strict=True):
             if pa.types.is_integer(column.type) and column.null_count:
@@ -99,8 +100,19 @@ def _type_of(kind: str) -> Any:
     return type_of(kind)
 
 
+@contextmanager
+def _opened(path: Path) -> Iterator[Any]:
+    with path.open("rb") as raw:  # pyarrow itself opens only paths that are UTF-8
+        yield pq.ParquetFile(raw, pre_buffer=False)
+
+
+def _whole(path: Path) -> Any:
+    with _opened(path) as file:
+        return file.read()
+
+
 def _batches(path: Path, columns: list[str] | None = None) -> Iterator[Any]:
-    with pq.ParquetFile(path, pre_buffer=False) as file:
+    with _opened(path) as file:
         for group in range(file.num_row_groups):
             yield from file.iter_batches(ROWS_AT_ONCE, [group], columns, use_threads=False)
 

@@ -37,7 +37,7 @@ class Arff(Delimited):
             raise DataError("the ARFF header has no @data line; the file may be truncated")
         super().__init__(attributes(sample[: mark.start()]), ",", NumberStyle(), options)
         self.sparse = _SPARSE_START.match(sample, mark.end()) is not None
-        # Declared categories are text, and so many features as a sparse row has are its vector.
+        # Sparse rows have too many features for a column each, so those count as one vector.
         left_out = set(self.columns or () if self.sparse else ())
         kinds = {column.name: INT if column.numeric else TEXT for column in self._columns}
         kinds |= dict.fromkeys(self.columns or (), FLOAT)
@@ -46,7 +46,7 @@ class Arff(Delimited):
         }
 
     def describe(self) -> str:
-        return f"{'sparse ' * self.sparse}ARFF; {self._roles.describe(self._columns)}"
+        return f"{'sparse ARFF' if self.sparse else 'ARFF'}; {self._roles.describe(self._columns)}"
 
     def preamble_size(self, text: bytes) -> int:
         mark = DATA_MARK.search(text)

@@ -17,8 +17,8 @@ _EITHER_MARK = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}", re.A)
 
 class NumberStyle(NamedTuple):
     decimal: str = "."
-    certain: bool = False  # only then can the other mark be taken to group thousands
-    groups: bool = False  # only then does it do so alone, as in 1,234
+    certain: bool = False  # the decimal mark is known, so the other may group thousands
+    groups: bool = False  # the other mark does so even with no decimals after it, as in 1,234
 
     def read(self, cell: str) -> float | None:
         if self.decimal == "." and _PLAIN.fullmatch(cell):

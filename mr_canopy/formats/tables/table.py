@@ -148,7 +148,7 @@ class Table(Delimited):
         return 0
 
     def _first_records(self, text: bytes) -> Iterator[tuple[int, Cells]]:
-        """Those that could be titles or a header and are not blank, each with where it ends."""
+        """The first records that are not blank, each with the offset at which it ends."""
         head = b"".join(line + b"\n" for line in text.split(b"\n", MOST_TITLE_ROWS + 1)[:-1])
         end = 0
         for _, record in self.records_in(head):
@@ -161,7 +161,7 @@ class Table(Delimited):
                 yield end, cells
 
     def _lines_in_record(self, lines: list[bytes], start: int) -> int:
-        """One, unless a quote opens and is properly closed: a stray one must not swallow rows."""
+        """A record spans lines only if its quote is properly closed, or it could swallow rows."""
         if not self._ends_in_quote(lines[start]):
             return 1
         for at in range(start + 1, min(len(lines), start + MOST_RECORD_LINES)):
@@ -180,7 +180,7 @@ class Table(Delimited):
         )
 
     def _is_other_header(self, cells: Cells) -> bool:
-        """Such as `id,2021,2022` after `id,2020,2021`, which would pass for a point."""
+        """Whether this is a header that would pass for a point, as `id,2021` after `id,2020`."""
         if not any(map(is_number, self._header or ())):
             return False
         words = [_folded(list(filter(is_word, row))) for row in (self._header or [], cells)]
