@@ -5,23 +5,39 @@ from mr_canopy.cli import arguments, summary
 from mr_canopy.cli.parser import Parser
 from mr_canopy.core.tokens import LONGEST_TOKEN
 from mr_canopy.driver.vectorize import vectorize
+from mr_canopy.formats.tables.columns import listed
+from mr_canopy.passes.carried import LONGEST_CELL
 
 _TERMS = {
-    "-s --minSupport N": "a term must occur N times in all (default: 1; for seq2sparse, 2)",
-    "-md --minDF N": "and in N documents (default: 1)",
-    "-x --maxDFPercent P": "but in at most P%% of them (default: 99)",
-    "-xs --maxDFSigma X": "or, in place of -x, in at most X times that number's root mean square",
-    "-wt --weight NAME": "tfidf (the default) or tf",
-    "-n --norm P": "divide each vector by its p-norm: a number, or INF",
-    "-lnorm --logNormalize": "with -n, take ln(1 + weight) first",
-    "--char-ngrams N": "the terms are each word's runs of N characters, which survive misspelling",
-    "--stop-words NAME": "lucene (33 English words, the default), english (more), none, or a file",
+    "--stop-words NAME": "the words to ignore: lucene (33 English words, the default), english (a "
+    "longer list, which is better for finding topics), none, or a file of your own",
+    "--char-ngrams N": "use each run of N characters in a word as a term; 3 suits names and "
+    "addresses, whose spellings differ",
+    "-s --minSupport N": "drop a term that occurs fewer than N times in all (default: 1, or 2 if "
+    "the command is called seq2sparse)",
+    "-md --minDF N": "give no weight to a term that is in fewer than N documents (default: 1)",
+    "-x --maxDFPercent P": "give no weight to a term that is in more than P%% of the documents "
+    "(default: 99)",
+    "-xs --maxDFSigma X": "in place of -x, give no weight to a term that is in more than X times "
+    "as many documents as the root mean square over all terms",
+    "-wt --weight NAME": "tfidf (the default) makes rare terms count for more; tf only counts",
+    "-n --norm P": "divide each vector by its p-norm, where P is a number or INF; 2 gives every "
+    "vector the length 1",
+    "-lnorm --logNormalize": "with -n, first replace each weight by ln(1 + weight)",
+    "--dictionary DIR": "use the terms and weights of an earlier vectorize, whose output is DIR, "
+    "so that these texts can be assigned to the clusters of the earlier ones",
+}
+_COLUMNS = {
+    "--keep-columns A,B": "the columns to keep with the vectors beside the id, so that the tables "
+    f"of later commands have them (default: all that have no value of more than "
+    f"{LONGEST_CELL:,} characters)",
 }
 
 
 def add_flags(parser: Parser) -> None:
     arguments.add_paths(parser)
     parser.section("terms and weights", _TERMS)
+    parser.section("other columns", _COLUMNS)
     if parser.command == "seq2sparse":
         parser.set_defaults(min_support=2)
     arguments.add_reading_and_running(parser, flags.DOCUMENTS)
@@ -41,6 +57,7 @@ def run(given: argparse.Namespace) -> None:
         "stop word(s)": result.stop_words,
         f"word(s) of more than {LONGEST_TOKEN} characters": result.long_words,
         f"term(s) seen fewer than {given.min_support} times": result.rare_terms,
+        "term(s) that are not in the dictionary": result.unknown_terms,
         "term(s) outside the frequency limits": result.zeroed_terms,
     }
     dropped = ", ".join(f"{count:,} {kind}" for kind, count in drops.items() if count)
@@ -51,6 +68,7 @@ def run(given: argparse.Namespace) -> None:
             "Files": f"{result.files:,}",
             "Documents": f"{summary.points_read(result)}; {result.empty_documents:,} have no terms",
             "Terms": f"{result.terms:,}",
+            "Columns": listed(result.columns) or None,
             "Dropped": dropped or "nothing",
             "Output": f"{result.vectors_folder}, {result.dictionary}",
         },

@@ -65,6 +65,8 @@ def clusterdump(
     with started(input, None, options) as session:
         clusters, manifest = session.store.clusters(input)
         terms = session.store.dictionary(dictionary) if dictionary else None
+        if terms is None and manifest.terms and not form:
+            terms = dict(enumerate(manifest.terms))
         width = clusters.centers.shape[1]
         if terms and max(terms) >= width:
             raise UsageError(

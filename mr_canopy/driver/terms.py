@@ -1,7 +1,6 @@
 """The terms that the dimensions of text vectors stand for. Clusters of text remember them."""
 
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 
 from mr_canopy.errors import UsageError, naming
 from mr_canopy.formats.results.dictionary import read_dictionary
@@ -35,10 +34,17 @@ def terms_of_input(
     return known
 
 
+def terms_in(store: Store, result: str) -> list[str] | None:
+    """Those of the dictionary in this output of `vectorize`, or None if it has none."""
+    path = join(result, DICTIONARY)
+    try:
+        with naming(path):
+            terms = read_dictionary(store.read(path))
+    except (FileNotFoundError, IsADirectoryError, NotADirectoryError):
+        return None
+    return [terms.get(index, "") for index in range(len(terms))]
+
+
 def _terms_beside(store: Store, folder: str) -> list[str] | None:
     result, _, name = folder.rpartition("/")
-    if name == VECTORS:
-        with suppress(FileNotFoundError, IsADirectoryError), naming(join(result, DICTIONARY)):
-            terms = read_dictionary(store.read(join(result, DICTIONARY)))
-            return [terms.get(index, "") for index in range(len(terms))]
-    return None
+    return terms_in(store, result) if name == VECTORS else None

@@ -9,11 +9,11 @@ from collections.abc import Iterator, Sequence
 from typing import IO, Any
 
 import numpy as np
-import orjson
 
 from mr_canopy.errors import DataError
 from mr_canopy.formats.block import Block, Fault, RecordError
-from mr_canopy.formats.json_values import as_name, parsed_record
+from mr_canopy.formats.fields import Columns, columns_of
+from mr_canopy.formats.json_values import as_name, exactly, parsed_record
 from mr_canopy.formats.layout import Layout, LineLayout, Row
 from mr_canopy.formats.lines import MAX_LINE_BYTES, NOT_UTF8
 from mr_canopy.formats.mahout import seqfile
@@ -21,8 +21,10 @@ from mr_canopy.formats.mahout.mahout_vectors import SeqfileLayout
 from mr_canopy.formats.mahout.seqfile import Records
 from mr_canopy.formats.options import ReadOptions
 from mr_canopy.formats.splits import Split
+from mr_canopy.formats.tables.columns import listed
+from mr_canopy.formats.vectors import key_field
 
-TEXT = "text"
+TEXT, _FOLDER = "text", "folder"
 TABLE_SUFFIXES = ("csv", "tsv")
 _CHUNK_BYTES = 2 << 20
 _JSON_LINE = re.compile(rb'\s*+(?:\{\s*+".*\}|"(?:[^"\\]++|\\.)*+"\t["{].*["}])\s*+$')
@@ -38,8 +40,8 @@ def has_json_documents(lines: Sequence[bytes]) -> bool:
     return matches[0] or 2 * sum(matches) >= len(matches)
 
 
-def _block(names: Sequence[str | None], texts: Sequence[str]) -> Block:
-    return Block(np.empty((len(texts), 0)), names, {TEXT: texts}, records=len(texts))
+def _block(names: Sequence[str | None], texts: Sequence[str], cells: Columns) -> Block:
+    return Block(np.empty((len(texts), 0)), names, {TEXT: texts}, records=len(texts), cells=cells)
 
 
 class TextFiles(Layout):
@@ -65,8 +67,10 @@ class TextFiles(Layout):
 
     def decode(self, chunk: tuple[str, bytes]) -> Block:
         name, content = chunk
+        folder = name.rpartition("/")[0].lstrip("/")
         try:
-            return _block([name], [content.decode(self.options.encoding)])
+            text = content.decode(self.options.encoding)
+            return _block([name], [text], {_FOLDER: [folder]} if folder else {})
         except UnicodeError:
             cause = NOT_UTF8 if self.options.is_utf8 else f"the text is not {self.options.encoding}"
             return Block(self.no_points(), labels={TEXT: []}, records=1, faults=[Fault(0, cause)])
@@ -77,37 +81,52 @@ class JsonDocuments(LineLayout):
     takes = frozenset({"id_column"})
     chunk_bytes = _CHUNK_BYTES
 
-    def __init__(self, options: ReadOptions, records: Sequence[tuple[Any, Any]] = ()) -> None:
+    def __init__(self, options: ReadOptions, records: Sequence[tuple[Any, Any]]) -> None:
+        """`records` are the first keys and values."""
         super().__init__(options)
-        self._fields = list(options.text_column or [options.text_field])
+        self._texts = list(options.text_column or [options.text_field])
+        rows = [value for _, value in records if isinstance(value, dict)]
+        first = {name: value for row in rows for name, value in row.items() if value is not None}
+        lacking = [name for name in self._texts if name not in first]
+        if rows and lacking == self._texts:
+            raise DataError(
+                f"the records have no field {lacking[0]!r}; "
+                f"choose the text with --text-column, among {listed(list(first))}"
+            )
+        if rows and lacking:
+            self.notices.append(f"The first records have no text in {listed(lacking)}.")
+        is_named = "id" in first or any(key is not None for key, _ in records)
+        self.id_field = options.id_column or (None if is_named else key_field(first)) or "id"
 
     def describe(self) -> str:
-        return f"JSON lines, with the text in the field {' and '.join(map(repr, self._fields))}"
+        return f"JSON lines, with the text in the field {' and '.join(map(repr, self._texts))}"
 
     def read_row(self, line: bytes) -> Row:
         key, value = parsed_record(line)
         parts = [value]
         if isinstance(value, dict):
-            key = value.get(self.options.id_column or "id", key)
-            parts = [value[field] for field in self._fields if value.get(field) is not None]
+            key = value.get(self.id_field, key)
+            parts = [value[field] for field in self._texts if value.get(field) is not None]
             if self.options.id_column and self.options.id_column not in value:
                 raise RecordError(f"there is no field {self.options.id_column!r}")
-        if set(map(type, parts)) != {str}:
-            raise RecordError(
-                f"there is no text in the field {self._fields[0]!r}; name it with --text-field"
-            )
-        return Row((), name=as_name(key), labels=[" ".join(parts)])
+        if not parts or not set(map(type, parts)) <= {str, int, float}:
+            raise RecordError(f"there is no text in the field {self._texts[0]!r}")
+        return Row((), name=as_name(key), labels=[" ".join(map(str, parts))])
+
+    def cells_in(self, line: bytes) -> dict[str, Any]:
+        value = parsed_record(line)[1]
+        return value if isinstance(value, dict) else {}
 
     def decode_regular(self, text: bytes) -> Block | None:
-        id_field = self.options.id_column or "id"
         try:
-            records = list(map(orjson.loads, text.split(b"\n")[:-1]))
-            texts = [" ".join(map(record.__getitem__, self._fields)) for record in records]
-            keys = [record[id_field] for record in records]
-            names = list(map(as_name, keys))
+            records = list(map(exactly, text.split(b"\n")[:-1]))
+            texts = [" ".join(map(record.__getitem__, self._texts)) for record in records]
+            names = [as_name(record.get(self.id_field)) for record in records]
         except (ValueError, TypeError, KeyError, AttributeError):
             return None
-        return None if float in map(type, keys) else _block(names, texts)  # it may be a long id
+        if self.options.id_column and None in names:
+            return None
+        return _block(names, texts, columns_of(records) if self.keeps_cells else {})
 
 
 class SeqfileDocuments(SeqfileLayout):
@@ -131,5 +150,5 @@ class SeqfileDocuments(SeqfileLayout):
             except (IndexError, UnicodeDecodeError):
                 texts.append("")
                 causes[row] = "the value is not UTF-8 text"
-        block = _block(self.names(chunk.keys), texts)
+        block = _block(self.names(chunk.keys), texts, {})
         return block.without(causes) if causes else block

@@ -12,8 +12,8 @@ import orjson
 from mr_canopy.core.points import MAX_MAGNITUDE
 from mr_canopy.errors import DataError
 from mr_canopy.formats.block import FILL_MISSING, Block, RecordError, all_usable, excerpt, unusable
-from mr_canopy.formats.fields import NAME, Field, as_text
-from mr_canopy.formats.json_values import exactly, parsed_record
+from mr_canopy.formats.fields import NAME, Field
+from mr_canopy.formats.json_values import cell_text, exactly, parsed_record
 from mr_canopy.formats.layout import LineLayout, Row
 from mr_canopy.formats.options import OF_COLUMNS, ReadOptions
 from mr_canopy.formats.tables.columns import choose_roles, listed
@@ -50,8 +50,8 @@ class JsonRows(LineLayout):
                 "choose the features with --columns"
             )
         values = [self._number(row.get(field), field) for field in self._features]
-        labels = [_text(row.get(field)) for field in self.label_columns]
-        return Row(values, None, _text(row.get(self.id_field, key)) or None, labels)
+        labels = [cell_text(row.get(field)) for field in self.label_columns]
+        return Row(values, None, cell_text(row.get(self.id_field, key)) or None, labels)
 
     def cells_in(self, line: bytes) -> dict[str, Any]:
         key, row = parsed_record(line)
@@ -63,7 +63,7 @@ class JsonRows(LineLayout):
 
     def decode_regular(self, text: bytes) -> Block | None:
         joined, count = b"[%b]" % text[:-1].replace(b"\n", b",\n"), text.count(b"\n")
-        others = [*self.label_columns, *filter(None, [self.id_field])]
+        others = [*self.label_columns, *([] if self.id_field is None else [self.id_field])]
         try:
             rows = orjson.loads(joined)
             if any(float in map(type, map(itemgetter(field), rows)) for field in others):
@@ -79,7 +79,7 @@ class JsonRows(LineLayout):
         suspects = np.flatnonzero((points == 0) | (points == 1)).tolist()
         if not is_even or not all_usable(points) or bool in (type(flat[at]) for at in suspects):
             return None
-        names = [name or None for name in cells[self.id_field]] if self.id_field else None
+        names = None if self.id_field is None else [name or None for name in cells[self.id_field]]
         block = Block(points, names, {field: cells[field] for field in self.label_columns})
         if self.keeps_cells:
             block.cells = {field: list(map(itemgetter(field), rows)) for field in others}
@@ -91,7 +91,7 @@ class JsonRows(LineLayout):
         if value is None:
             raise RecordError(f"the value of {field!r} is missing; {FILL_MISSING}")
         if type(value) not in _NUMBERS:
-            raise RecordError(f"{excerpt(_text(value))} in the field {field!r} is not a number")
+            raise RecordError(f"{excerpt(cell_text(value))} in the field {field!r} is not a number")
         if abs(value) > MAX_MAGNITUDE:
             raise RecordError(f"in the field {field!r}, {unusable(value)}")
         return value
@@ -106,8 +106,4 @@ def _column(field: str, values: list[Any]) -> Column:
 
 
 def _texts(values: list[Any]) -> list[str]:
-    return list(map(str if set(map(type, values)) <= {str, int} else _text, values))
-
-
-def _text(value: Any) -> str:
-    return "" if value is None else as_text(value)
+    return list(map(str if set(map(type, values)) <= {str, int} else cell_text, values))

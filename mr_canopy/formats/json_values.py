@@ -10,6 +10,7 @@ import orjson
 
 from mr_canopy.core.points import MAX_DIMENSIONS, MAX_MAGNITUDE
 from mr_canopy.formats.block import FILL_MISSING, RecordError, check_size, excerpt, unusable
+from mr_canopy.formats.fields import as_text
 
 _KEY = re.compile(rb'(\s*+"(?:[^"\\]++|\\.)*+" *+|[^\t\[{"]*+)\t')
 _NOT_FINITE = re.compile(rb"\b(?:NaN|nan|Infinity|inf)\b")
@@ -29,6 +30,10 @@ def as_name(key: Any) -> str | None:
     if isinstance(key, list | dict):
         raise RecordError("the name is not a string or a number")
     return str(key) if type(key) is int else orjson.dumps(key).decode()
+
+
+def cell_text(value: Any) -> str:
+    return "" if value is None else as_text(value)
 
 
 def exactly(text: bytes) -> Any:

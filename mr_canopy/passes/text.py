@@ -1,7 +1,7 @@
 """The two passes of `vectorize`: one builds the dictionary, the other weighs each document."""
 
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby, repeat
 
@@ -17,22 +17,24 @@ from mr_canopy.core.points import (
     kept_entries,
     to_sparse,
 )
-from mr_canopy.core.tfidf import Weighting
 from mr_canopy.core.tokens import TermCounter
+from mr_canopy.core.vocabulary import TermRules, Vocabulary
 from mr_canopy.formats.block import Block
+from mr_canopy.formats.document_vectors import document_records
 from mr_canopy.formats.documents import TEXT, texts_of
-from mr_canopy.formats.results.records import vector_records
 from mr_canopy.inputs.reading import Reader
+from mr_canopy.passes.carried import Survey, cells_of_points
 from mr_canopy.passes.task import Pass, Task
 
 EMPTY_DOCUMENTS = "documents with no terms"
 STOPPED, TOO_LONG, RARE = "stop words", "words too long", "rare terms"
 _BUCKETS = 64  # the reducer holds the rare terms of only one at a time
-_CHARACTERS_AT_ONCE = 1 << 20
+_CHARACTERS_AT_ONCE, _CHARACTERS_OF_CELL = 1 << 20, 8
 
 
 @dataclass
 class Dictionary:
+    columns: Survey
     frequencies: dict[str, int] = field(default_factory=dict)  # how many documents have each term
     documents: int = 0  # how many have any of the terms
     undecided: list[list[str]] = field(default_factory=list)  # documents that may have none
@@ -40,23 +42,24 @@ class Dictionary:
 
 @dataclass(frozen=True)
 class CountTerms(Pass[Dictionary]):
-    stop_words: frozenset[str]
-    min_support: int
-    char_ngrams: int | None = None
+    rules: TermRules
+    id_field: str | None
+    keep_columns: Sequence[str] | None
 
-    title, reducers = "Counting terms", 1
+    title, reducers, reads_cells = "Counting terms", 1, True
 
     def summarise(self, task: Task) -> Dictionary:
-        counter, support = TermCounter(self.stop_words, None, self.char_ngrams), self.min_support
+        counter = TermCounter(self.rules.stop_words, None, self.rules.char_ngrams)
+        support, columns = self.rules.min_support, self._new_survey()
         totals = frequencies = np.zeros(0, dtype=np.int64)
         documents, doubtful = 0, []
         for block in _in_batches(task.input):
-            counts = counter.count(block.labels[TEXT])
+            counts, cells = counter.count(block.labels[TEXT]), columns.sift(block.cells)
             if task.keep:
-                used, columns = distinct(counts.indices)
-                own = from_rows(counts.data, columns, counts.indptr, max(len(used), 1))
+                used, places = distinct(counts.indices)
+                own = from_rows(counts.data, places, counts.indptr, max(len(used), 1))
                 terms = list(map(counter.terms.__getitem__, used.tolist()))
-                task.keep(Block(own, block.names, terms=terms))
+                task.keep(Block(own, block.names, terms=terms, cells=cells))
             totals = _increased(totals, counts, counts.data)
             frequencies = _increased(frequencies, counts, None)
             is_sure = _has_any(counts, totals >= support)
@@ -70,7 +73,7 @@ class CountTerms(Pass[Dictionary]):
         undecided = [
             met[numbers].tolist() for numbers in doubtful if totals[numbers].max() < support
         ]
-        return Dictionary({}, documents + len(doubtful) - len(undecided), undecided)
+        return Dictionary(columns, {}, documents + len(doubtful) - len(undecided), undecided)
 
     def reduce(self, task: Task, lines: Iterator[bytes]) -> Dictionary:
         kept: dict[str, int] = {}
@@ -81,38 +84,43 @@ class CountTerms(Pass[Dictionary]):
                 for term, total, frequency in zip(*orjson.loads(line.split(b"\t")[2]), strict=True):
                     totals[term] = totals.get(term, 0) + total
                     frequencies[term] = frequencies.get(term, 0) + frequency
-            common = [term for term, total in totals.items() if total >= self.min_support]
+            common = [term for term, total in totals.items() if total >= self.rules.min_support]
             kept |= zip(common, map(frequencies.__getitem__, common), strict=True)
             task.input.count(RARE, len(totals) - len(common))
-        return Dictionary(kept)
+        return Dictionary(self._new_survey(), kept)
 
     def merge(self, summaries: Iterator[Dictionary]) -> Dictionary:
-        whole, undecided = Dictionary(), []
+        whole, undecided = Dictionary(self._new_survey()), []
         for summary in summaries:
+            whole.columns.absorb(summary.columns)
             whole.frequencies |= summary.frequencies
             whole.documents += summary.documents
             undecided += summary.undecided
         whole.documents += sum(not whole.frequencies.keys().isdisjoint(some) for some in undecided)
         return whole
 
+    def _new_survey(self) -> Survey:
+        return Survey(self.id_field, self.keep_columns)
+
 
 @dataclass(frozen=True)
 class WeighTerms(Pass[None]):
-    terms: list[str]
-    factors: np.ndarray
-    weighting: Weighting
-    stop_words: frozenset[str]
-    char_ngrams: int | None
+    vocabulary: Vocabulary
+    columns: list[str]  # those to carry
+    is_spelled: bool  # their values are as a text table spells them
 
-    title = "Weighing terms"
+    title, reads_cells = "Weighing terms", True
     is_one_file = True  # since canopies depend on the files of their input
 
     def summarise(self, task: Task) -> None:
-        counter = TermCounter(self.stop_words, self.terms, self.char_ngrams)
+        rules, factors = self.vocabulary.rules, self.vocabulary.factors()
+        counter = TermCounter(rules.stop_words, self.vocabulary.terms, rules.char_ngrams)
         for block in _in_batches(task.input):
-            vectors = self.weighting.weigh(_counts(block, counter), self.factors)
+            vectors = rules.weighting.weigh(_counts(block, counter), factors)
             task.input.count(EMPTY_DOCUMENTS, int((np.diff(vectors.indptr) == 0).sum()))
-            task.out.write(vector_records(Block(vectors, block.names)))
+            cells = {name: block.cells.get(name, [None] * len(block)) for name in self.columns}
+            weighed = Block(vectors, block.names, cells=cells)
+            task.out.write(document_records(weighed, self.is_spelled))
 
     def merge(self, summaries: Iterator[None]) -> None:
         return None
@@ -136,8 +144,9 @@ def _in_batches(reader: Reader) -> Iterator[Block]:
         if block.terms is not None:
             yield block
             continue
-        held.append(Block(block.points, block.names, {TEXT: texts_of(block, reader.layout)}))
-        size += block.characters() + len(block)
+        texts = {TEXT: texts_of(block, reader.layout)}
+        held.append(Block(block.points, block.names, texts, cells=cells_of_points(block)))
+        size += block.characters() + _CHARACTERS_OF_CELL * (1 + len(block.cells)) * len(block)
         if size > _CHARACTERS_AT_ONCE:
             yield Block.joined(held)
             held, size = [], 0

@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Sequence
+from contextlib import suppress
 
 import numpy as np
 import orjson
@@ -32,6 +33,8 @@ def read_dictionary(content: bytes) -> dict[int, str]:
     """Ours, Mahout's SequenceFile, or its text: a count, then `term TAB frequency TAB index`."""
     if content.startswith(seqfile.MAGIC):
         return _from_seqfile(seqfile.Reader(io.BytesIO(content)))
+    with suppress(ValueError):
+        return _from_our_records(content)
     terms = {}
     for number, line in enumerate(content.removeprefix(BOM).splitlines(), start=1):
         if not line.strip() or line.startswith(b"#") or (number == 1 and line.strip().isdigit()):
@@ -42,6 +45,14 @@ def read_dictionary(content: bytes) -> dict[int, str]:
             raise DataError(f"line {number}: {excerpt(line)} is not a term and its index") from None
         terms[index] = term
     return terms
+
+
+def _from_our_records(content: bytes) -> dict[int, str]:
+    """A shortcut for a file that is just as `dictionary_records` wrote it."""
+    terms = orjson.loads(b"[%b]" % content[:-1].replace(b"\t", b",").replace(b"\n", b","))[::2]
+    if set(map(type, terms)) != {str} or dictionary_records(terms) != content:
+        raise ValueError
+    return dict(enumerate(terms))
 
 
 def _entry(cells: list[bytes]) -> tuple[int, str]:
