@@ -1,26 +1,47 @@
+"""Say what each cluster of a result is, or draw the clusters.
+
+For each of the largest clusters it gives the size, and the columns or words
+that set it apart from the others. If the result has a row for each point, as
+--table and -cl write, it also shows the most typical members, and any label
+that is much more common in the cluster than outside it.
+
+examples:
+  mr-canopy clusterdump -i groups
+  mr-canopy clusterdump -i topics --top 5 -n 20
+  mr-canopy clusterdump -i groups --plot groups.png
+"""
+
 import argparse
 
 from mr_canopy import flags
 from mr_canopy.cli import arguments
 from mr_canopy.cli.parser import Parser
-from mr_canopy.driver.clusterdump import clusterdump
+from mr_canopy.driver.clusterdump import CLUSTERS_SHOWN, MEMBERS_SHOWN, clusterdump
 
 _SHOWN = {
-    "-o --output FILE": "default: standard output",
-    "-of --outputFormat NAME": "TEXT, CSV or JSON: Mahout's forms, in place of a description",
-    "-p --points --pointsDir DIR": "clusteredPoints or assignments, for the members",
-    "-sp --samplePoints N": "how many members to show (default: 3; with -of, all)",
-    "-d --dictionary FILE": "names the dimensions, and adds the top terms",
-    "-n --numWords N": "how many top terms (default: 10)",
-    "-b --substring N": "write TEXT, with each cluster's first line cut to N characters",
-    "--plot FILE": "also draw the clusters, as .png, .svg or .pdf",
+    "-o --output FILE": "write to this file, and not to standard output",
+    "--top N": f"describe the N largest clusters (default: {CLUSTERS_SHOWN})",
+    "-sp --samplePoints N": "show N members of each cluster (default: the "
+    f"{MEMBERS_SHOWN} nearest to its centre; with -of, all)",
+    "-n --numWords N": "show N terms for each cluster of texts (default: 10)",
+    "-p --points --pointsDir DIR": "read the members from this result, or from its assignments or "
+    "clusteredPoints (default: the clusters' own result, if it is small and -of is not given)",
+    "-d --dictionary FILE": "the term that each dimension stands for; this is needed only with "
+    "-of, or for clusters that Mahout or release 1 made",
+    "--plot FILE": "also draw the clusters, in a .png, .svg or .pdf file",
+}
+_MAHOUTS = {
+    "-of --outputFormat NAME": "print every cluster in Mahout's TEXT, CSV or JSON form, in place "
+    "of the description",
+    "-b --substring N": "print TEXT, with the first line of each cluster cut to N characters",
 }
 
 
 def add_flags(parser: Parser) -> None:
-    clusters = "a folder of clusters, ours or Mahout's, or the result that holds it"
+    clusters = "the output folder of canopy or kmeans, or a folder of clusters, ours or Mahout's"
     flags.add(parser.add_argument_group("paths"), {"-i --input DIR": clusters}, required=True)
     parser.section("what to show", _SHOWN)
+    parser.section("Mahout's forms", _MAHOUTS)
     arguments.add_running(parser)
     # The dictionary's type is recognised, a measure serves only Mahout's -e, and no job runs.
     arguments.accept(parser, "-dt --dictionaryType -dm --distanceMeasure -r --runner NAME")

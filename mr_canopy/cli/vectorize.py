@@ -1,3 +1,17 @@
+"""Turn texts into vectors, which the other commands can cluster or compare.
+
+The input is a table, JSON lines, or a folder with one document in each file.
+Each word is a term, and each term is one dimension of the vectors. A term
+weighs more the more often a document has it, and the fewer other documents do.
+A row's id and its other columns stay with its vector, so that the tables of
+later commands have them. Compare the vectors with -dm cosine.
+
+examples:
+  mr-canopy vectorize -i articles -o vectors --stop-words english
+  mr-canopy vectorize -i shops.csv -o vectors --text-column shop,street --char-ngrams 3
+  mr-canopy vectorize -i new-articles -o new-vectors --dictionary vectors
+"""
+
 import argparse
 
 from mr_canopy import flags

@@ -14,7 +14,7 @@ from mr_canopy.errors import DataError
 from mr_canopy.formats import numbers
 from mr_canopy.formats.block import Block
 from mr_canopy.formats.fields import NAME, Field, columns_of
-from mr_canopy.formats.json_values import cell_text
+from mr_canopy.formats.json_values import cell_text, cell_texts
 from mr_canopy.formats.layout import Row
 from mr_canopy.formats.options import ReadOptions
 from mr_canopy.formats.results.records import Piece, interleaved, spelled_texts, vector_records
@@ -57,7 +57,7 @@ class DocumentVectors(JsonVectors):
         columns = columns_of([self._carried(value) for _, value in records])
         if any(key is not None for key in keys):
             first = next(iter(columns), NAME)
-            is_id = list(map(cell_text, columns.get(first, ()))) == list(map(cell_text, keys))
+            is_id = cell_texts(columns.get(first, ())) == cell_texts(keys)
             self.id_field = first if is_id else NAME
         self._adds_names = self.id_field is not None and self.id_field not in columns
         style = NumberStyle() if self._carrier == _SPELLED else None
@@ -88,7 +88,7 @@ class DocumentVectors(JsonVectors):
             try:
                 columns = columns_of([orjson.loads(line[2][:-1]) for line in lines])
                 for name in self.label_columns:
-                    block.labels[name] = list(map(cell_text, columns[name]))
+                    block.labels[name] = cell_texts(columns[name])
             except (ValueError, KeyError):
                 return None
             block.cells = (block.cells if self._adds_names else {}) | columns

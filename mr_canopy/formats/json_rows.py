@@ -13,7 +13,7 @@ from mr_canopy.core.points import MAX_MAGNITUDE
 from mr_canopy.errors import DataError
 from mr_canopy.formats.block import FILL_MISSING, Block, RecordError, all_usable, excerpt, unusable
 from mr_canopy.formats.fields import NAME, Field
-from mr_canopy.formats.json_values import cell_text, exactly, parsed_record
+from mr_canopy.formats.json_values import cell_text, cell_texts, exactly, parsed_record
 from mr_canopy.formats.layout import LineLayout, Row
 from mr_canopy.formats.options import OF_COLUMNS, ReadOptions
 from mr_canopy.formats.tables.columns import choose_roles, listed
@@ -68,7 +68,7 @@ class JsonRows(LineLayout):
             rows = orjson.loads(joined)
             if any(float in map(type, map(itemgetter(field), rows)) for field in others):
                 rows = exactly(joined)
-            cells = {field: _texts(list(map(itemgetter(field), rows))) for field in others}
+            cells = {field: cell_texts(list(map(itemgetter(field), rows))) for field in others}
             values = map(itemgetter(*self._features), rows)
             flat = list(chain.from_iterable(values) if self.dimensions > 1 else values)
             points = np.frombuffer(array("d", flat)).reshape(count, self.dimensions)
@@ -103,7 +103,3 @@ def _column(field: str, values: list[Any]) -> Column:
     is_numeric = 2 * len(numbers) >= len(filled)
     profile, kind = Profile.of(np.array(numbers, dtype=float)), Field.of(filled).kind
     return Column(field, is_numeric, profile=profile, kind=kind)
-
-
-def _texts(values: list[Any]) -> list[str]:
-    return list(map(str if set(map(type, values)) <= {str, int} else cell_text, values))

@@ -36,6 +36,10 @@ def cell_text(value: Any) -> str:
     return "" if value is None else as_text(value)
 
 
+def cell_texts(values: Sequence[Any]) -> list[str]:
+    return list(map(str if set(map(type, values)) <= {str, int} else cell_text, values))
+
+
 def exactly(text: bytes) -> Any:
     """orjson turns whole numbers beyond 64 bits into floats, which would make long ids alike."""
     value = orjson.loads(text)

@@ -168,3 +168,46 @@ def test_by_default_it_says_what_each_cluster_is(cli, tmp_path):
         "  stands out: age is high (60 against 22)",
         r"  nearest:    '\x1b[d'",
     ]
+
+
+def test_the_largest_clusters_come_first_and_the_rest_are_counted(cli, tmp_path):
+    write_points(tmp_path / "points", [[10 * at] for at in range(50)] + [[2020]] * 2000)
+    cli("canopy -i points -o out -t1 1 -t2 1")
+    lines = cli("clusterdump -i out").out.splitlines()
+    assert lines[2:4] == ["C-50: 2,000 points (97.6%)", "  centre:     dimension 0 2020"]
+    assert "C-0: 1 point (<0.1%)" in lines
+    assert lines[-1] == "Not shown: 11 smaller clusters with 11 points (0.5%). --top 51 shows all."
+    assert cli("clusterdump -i out --top 51").out.count("\nC-") == 51
+
+
+@pytest.mark.parametrize("flag", ["-cl", "--table csv", "--table parquet"])
+def test_members_show_their_labels_and_titles(cli, tmp_path, flag):
+    rows = [
+        f"{100 + at},oil no. {at},{'north' if at < 27 else 'south'},{'ab'[at % 2]},{x + at / 100}"
+        for at, x in enumerate([0] * 30 + [50] * 20)
+    ]
+    (tmp_path / "a.csv").write_text("\n".join(["id,product,region,batch,acid", *rows]))
+    cli("canopy -i a.csv -o out -dm euclidean -t2 9", flag)
+    lines = cli("clusterdump -i out -sp 1").out.splitlines()
+    assert lines[5] == "  labels:     region is north (90% against 0%)"
+    assert lines[6] in ("  nearest:    oil no. 14 (114)", "  nearest:    oil no. 15 (115)")
+
+
+def test_places_have_a_spread_in_km_even_at_the_date_line(cli, tmp_path):
+    (tmp_path / "a.csv").write_text("lat,lon\n0,179.5\n0,-179.5\n40,-100\n")
+    cli("canopy -i a.csv -o out -dm haversine -t2 500")
+    shown = cli("clusterdump -i out").out
+    assert "about 56 km from the centre" in shown
+    assert "stands out" not in shown
+
+
+def test_embeddings_are_not_described_by_single_dimensions(cli, tmp_path):
+    write_points(tmp_path / "points", [[value] * 100 for value in (0, 0, 0, 1, 1, 5)])
+    cli("canopy -i points -o out -dm euclidean -t2 1")
+    outcome = cli("clusterdump -i out")
+    assert outcome.out.splitlines()[2:5] == [
+        "C-0: 3 points (50.0%)",
+        "  most like:  C-1, whose centre is 10 away",
+        "",
+    ]
+    assert "--table" in outcome.err

@@ -77,3 +77,8 @@ def test_vectors_with_a_manifest_can_be_replaced_and_exported(cli, topics):
     cli("vectorize -o vectors -ow -i", TEXTS)
     cli("export -i vectors/tfidf-vectors -o mahout")
     assert [part.name for part in Path("mahout").glob("part-*")] == ["part-m-00000"]
+
+
+def test_a_description_by_another_dictionary_is_noticed(cli, topics):
+    Path("terms").write_text('"cat"\t0\n')
+    assert "another dictionary" in cli("clusterdump -i topics -d terms").err

@@ -65,7 +65,10 @@ def test_a_record_is_still_a_name_and_a_sparse_vector(cli):
 def test_confirm_sees_the_columns(cli, tmp_path, monkeypatch):
     Path("towns.py").write_text("def same(a, b):\n    return a['town'] == b['town']\n")
     monkeypatch.syspath_prepend(tmp_path)
-    cli("vectorize -o vectors --text-column shop,street --char-ngrams 3 -i", SAMPLES / "addresses.csv")
+    cli(
+        "vectorize -o vectors --text-column shop,street --char-ngrams 3 -i",
+        SAMPLES / "addresses.csv",
+    )
     cli(DEDUPE, "--confirm towns:same")
     assert [row["id"] for row in table("csv") if row["keep"] == "false"] == ["3", "6"]
 

@@ -27,6 +27,10 @@ class ClusteredJson(JsonVectors):
         columns = (list(map(str, keys)), ["1.0"] * len(keys), list(map(repr, distances)))
         block.labels = dict(zip(self.label_columns, columns, strict=True))
 
+    def cells_of(self, key: object, value: object) -> dict[str, Any]:
+        labels = value.get("labels") if isinstance(value, dict) else None
+        return labels if isinstance(labels, dict) else {}
+
     def row_of(self, key: object, value: object) -> Row:
         if not _is_id(key) or not isinstance(value, dict):
             raise RecordError("it is not a record of clusteredPoints, whose key is a cluster's id")
