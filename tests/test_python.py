@@ -55,7 +55,7 @@ def test_a_stored_result_opens_and_predicts(tmp_path):
 def test_results_chain_and_a_temporary_one_goes_with_its_object():
     texts = pd.read_json(SAMPLES / "texts.jsonl", lines=True)
     topics = mr_canopy.kmeans(mr_canopy.vectorize(texts), k=3, measure="cosine")
-    assert list(topics.assignments.name) == list(map(str, texts.id))
+    assert list(topics.assignments.id) == list(texts.id)
     assert len(mr_canopy.density(POINTS, k=3).assignments.logDensity) == len(POINTS)
     assert mr_canopy.suggest(POINTS).canopies == 3
     folder = topics.output

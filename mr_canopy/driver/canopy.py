@@ -109,7 +109,7 @@ def canopy(
             how = request.choices()
             if request.rule == "nearest":
                 del how["membership"]
-            manifest = Manifest.of(chosen, kept, data.layout, thresholds, **how)
+            manifest = Manifest.of(chosen, kept, data.layout, thresholds, terms=data.terms, **how)
             result.write_clusters(FINAL_CLUSTERS, kept, manifest)
         return CanopyResult(
             clusters=kept,

@@ -93,7 +93,9 @@ class Iterations:
 
     def _manifest(self, clusters: Clusters, delta: float) -> Manifest:
         how: dict[str, Any] = {"algorithm": "kmeans", "convergenceDelta": delta}
-        return Manifest.of(self.measure, clusters, self.data.layout, {}, **how)
+        return Manifest.of(
+            self.measure, clusters, self.data.layout, {}, terms=self.data.terms, **how
+        )
 
 
 def _unconverged(clusters: Clusters) -> Clusters:

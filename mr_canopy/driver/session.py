@@ -10,6 +10,7 @@ from typing import Any
 
 from mr_canopy.core.measures import Measure
 from mr_canopy.driver.options import Inputs, MeasureOptions, Options, PathLike, site_for
+from mr_canopy.driver.terms import terms_of_input
 from mr_canopy.errors import DataError
 from mr_canopy.execution.choice import executor_for, read_ahead
 from mr_canopy.execution.executor import Executor
@@ -88,6 +89,9 @@ class Session:
 
     def read(self, listing: Listing, manifest: Manifest | None = None, **options: Any) -> "Input":
         """Recognise the input, whose points are to meet the clusters of `manifest`, if given."""
+        terms = terms_of_input(
+            self.store, listing, manifest.terms if manifest else None, self.notice
+        )
         chosen = replace(self._read_options, **options)
         chosen = manifest.read_options(chosen) if manifest else chosen
         executor = executor_for(
@@ -96,13 +100,16 @@ class Session:
         dataset = executor.opened(listing, chosen)
         log.info("Input: %s", dataset.layout.describe())
         self.notice(*dataset.layout.notices)
-        return Input(self, executor, dataset)
+        return Input(self, executor, dataset, terms)
 
 
 class Input:
     """A command's input, ready for passes. All of them must find the same rows in it."""
 
-    def __init__(self, session: Session, executor: Executor, dataset: Dataset) -> None:
+    def __init__(
+        self, session: Session, executor: Executor, dataset: Dataset, terms: Sequence[str] | None
+    ) -> None:
+        self.terms = terms  # what the dimensions stand for, if the points are texts
         self.dataset, self.layout, self.notice = dataset, dataset.layout, session.notice
         self.session, self._executor = session, executor
         self._starts: dict[Cut, dict[str, Start]] = {}
