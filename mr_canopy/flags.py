@@ -84,7 +84,8 @@ POINTS = (
 )
 TASKS = {
     "--split-size BYTES": "how much of the input each task reads, such as 64M (default: 128M)",
-    "--env-archive FILE": "Python packages for nodes that lack them, as packed by scripts/pack-env",
+    "--env-archive FILE": "Python packages for nodes that lack them, as packed by "
+    "`python -m mr_canopy.pack_env`",
 }
 
 

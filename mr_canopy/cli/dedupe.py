@@ -10,6 +10,7 @@ examples:
 """
 
 import argparse
+from collections.abc import Iterator
 
 from mr_canopy import flags
 from mr_canopy.cli import arguments, summary
@@ -51,9 +52,9 @@ def run(given: argparse.Namespace) -> None:
 
 
 def _findings(result: DedupeResult) -> dict[str, object]:
-    saved = f"{result.comparisons_saved:.2%} saved" + (
-        f" by {result.canopies:,} canopies" if result.comparisons_saved else ""
-    )
+    saved = f"{result.comparisons_saved:.2%} saved"
+    if result.comparisons_saved:
+        saved += f" by {result.canopies:,} canopies"
     return {
         "Kept": f"{result.kept:,}",
         "Dropped": f"{result.dropped:,}, each nearer than {result.within:g} to a kept row",
@@ -64,10 +65,8 @@ def _findings(result: DedupeResult) -> dict[str, object]:
     }
 
 
-def _choices(result: DistancesResult) -> list[str]:
-    lines = [f"\n{'--within':>10} {'drops about':>12}  the farthest such pair"]
-    for within, dropped, (first, second), distance in result.choices:
-        lines.append(
-            f"{within:>10g} {dropped:>12,}  {shown(first)} and {shown(second)} ({distance:.3g})"
-        )
-    return lines
+def _choices(result: DistancesResult) -> Iterator[str]:
+    yield f"\n{'--within':>10} {'drops about':>12}  the farthest such pair"
+    for within, dropped, (first, second), distance, texts in result.choices:
+        yield f"{within:>10g} {dropped:>12,}  {shown(first)} and {shown(second)} ({distance:.3g})"
+        yield from (f"{'':27}{shown(text)}" for text in texts if text)

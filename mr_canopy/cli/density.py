@@ -16,6 +16,7 @@ from mr_canopy.cli import arguments, summary
 from mr_canopy.cli.parser import Parser
 from mr_canopy.driver.density import density
 from mr_canopy.formats.results.density_model import MODEL_NAME
+from mr_canopy.passes.density import Unlikely
 from mr_canopy.storage import join
 
 _MODEL = {
@@ -48,9 +49,10 @@ def run(given: argparse.Namespace) -> None:
             "Output": f"{join(given.output, MODEL_NAME)}, {result.points_folder}",
         },
         "\nThe least likely points, as outliers (log density, place in the input, name):",
-        *(
-            f"{log_density:>14.6g}  point {position + 1:,}"
-            + ("" if name is None else f"  {name!r}")
-            for log_density, position, name in result.least_likely
-        ),
+        *map(_unlikely, result.least_likely),
     )
+
+
+def _unlikely(point: Unlikely) -> str:
+    line = f"{point.log_density:>14.6g}  point {point.position + 1:,}"
+    return line if point.name is None else f"{line}  {point.name!r}"

@@ -59,6 +59,8 @@ def clustering_lines(result: ClusteringResult) -> dict[str, object]:
 
 def _plain(value: Any) -> Any:
     """A result's fields go by their names in Python. Clusters are only counted."""
+    if isinstance(value, str):  # a path's name need not be UTF-8
+        return value.encode(errors="backslashreplace").decode()
     if isinstance(value, Measure):
         return value.name
     if isinstance(value, Clusters):
@@ -67,6 +69,6 @@ def _plain(value: Any) -> Any:
         return {"clusters": len(value.clusters)}
     if is_dataclass(value):
         return {f.name: _plain(getattr(value, f.name)) for f in fields(value) if f.repr}
-    if isinstance(value, tuple):
-        return value._asdict()  # type: ignore[attr-defined]
-    return list(map(_plain, value)) if isinstance(value, list) else value
+    if hasattr(value, "_asdict"):
+        return {name: _plain(own) for name, own in value._asdict().items()}
+    return list(map(_plain, value)) if isinstance(value, list | tuple) else value

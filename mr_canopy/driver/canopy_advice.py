@@ -8,10 +8,12 @@ from mr_canopy.driver.canopy_methods import Found
 
 def advice(settings: CanopySettings, found: Found, points: int) -> Iterator[str]:
     measure, t2, count = settings.measure, settings.thresholds.t2, len(found.clusters)
-    if t2 > measure.ceiling or (t2 > 1 and measure.ceiling <= 2 and count == 1):
+    # Cosine and Tanimoto distances pass 1 only if there are negative values.
+    usual_ceiling = 1 if measure.ceiling <= 2 else measure.ceiling
+    if t2 > measure.ceiling or (t2 > usual_ceiling and count == 1):
         yield (
-            f"T2 {t2:g} exceeds what {measure} distance can reach (at most {measure.ceiling:.3g}, "
-            "and 1 without negative values), so all points share one canopy. Lower T2 to below 1."
+            f"T2 {t2:g} exceeds what {measure} distance can reach here, so all points share one "
+            f"canopy. Lower T2 to well below {usual_ceiling:,.0f}."
         )
     if points >= 10 and count >= 0.8 * (points - found.zero_vectors) > 0:
         yield (

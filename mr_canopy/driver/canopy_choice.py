@@ -78,7 +78,7 @@ def _unguided(
         settings = request.settings(measure, Thresholds(plan.t1, plan.t2))
         found = _found(data, settings, request)
         if not count or len(found.clusters) == count.clusters:
-            why = plan.reason if plan.thresholds_suffice else "They come nearest to its clusters."
+            why = plan.reason if plan.thresholds_suffice else "No others match its clusters better."
             data.notice(f"Chose T1 {plan.t1:g} and T2 {plan.t2:g} from a sample. {why}")
             return settings, found
     data.notice(f"Chose {count.clusters:,} clusters from a sample. {plan.reason}")

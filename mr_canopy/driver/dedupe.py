@@ -1,10 +1,11 @@
 """`mr-canopy dedupe`."""
 
 import math
+from collections.abc import Callable
 from contextlib import closing, nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Unpack
+from typing import Any, Unpack
 
 from mr_canopy.core.duplicates.rows import Links, Rule
 from mr_canopy.core.measures import Custom, Measure
@@ -13,7 +14,7 @@ from mr_canopy.core.thresholds import smallest_threshold
 from mr_canopy.core.user_code import UserFunction
 from mr_canopy.driver import pair_search
 from mr_canopy.driver.distances import DistancesResult, choices
-from mr_canopy.driver.options import Inputs, MeasureOptions, PathLike, command
+from mr_canopy.driver.options import Inputs, MeasureOptions, PathLike, command, reference_to
 from mr_canopy.driver.rows import RowsResult
 from mr_canopy.driver.scaling import scaled_measure
 from mr_canopy.driver.session import Input, started
@@ -52,7 +53,7 @@ def dedupe(
     measure: str | Measure | None = None,
     recall: float = 0.99,
     pairs: bool = False,
-    confirm: str | None = None,
+    confirm: str | Callable[[Any, Any], object] | None = None,
     table: str | None = None,
     with_vectors: bool = False,
     overwrite: bool = False,
@@ -62,7 +63,7 @@ def dedupe(
     """Drop each row that has an earlier kept row nearer than `within`.
 
     Rows are compared only within overlapping canopies, which are chosen to find the share `recall`
-    of the close pairs. `pairs` also writes those. `confirm` names a function of two rows, as
+    of the close pairs. `pairs` also writes those. `confirm` is a function of two rows, or its
     `module:name`, which must agree too. With no `within`, nothing is written, and the result's
     `choices` say what a few distances would do.
     """
@@ -75,11 +76,7 @@ def dedupe(
         chosen = session.measure(measure)
         if isinstance(chosen, Custom):
             raise UsageError("dedupe takes a built-in measure; pass your own test as --confirm")
-        if within is not None and not smallest_threshold(chosen) <= within < math.inf:
-            raise UsageError(
-                f"--within must be above 0, not {within:g}; for exact copies, try 1e-9"
-            )
-        test = UserFunction("test", confirm) if confirm else None
+        test = UserFunction("test", reference_to(confirm)) if confirm else None
         if test:
             test.check()
             session.site.user_code.append(test.reference)
@@ -90,7 +87,7 @@ def dedupe(
             chosen = scaled_measure(data, chosen, options.get("scale"), bool(measure), True)
             if within is None:
                 return choices(data, chosen)
-            rule = Rule(chosen, within, test)
+            rule = Rule(chosen, _checked(within, chosen), test)
             jobconf = options.get("jobconf") or {}
             found = pair_search.find(data, rule, recall, pairs, seed, jobconf)
             if found.zero_vectors:
@@ -121,6 +118,13 @@ def dedupe(
             pairs_folder=session.place(PAIRS) if pairs else None,
             **delivery.outcome(data),
         )
+
+
+def _checked(within: float, measure: Measure) -> float:
+    if not (within > 0 and smallest_threshold(measure) <= within < math.inf):
+        least = max(smallest_threshold(measure), 1e-9)
+        raise UsageError(f"--within cannot be {within:g}; for exact copies, pass {least:g}")
+    return within
 
 
 def _write_pairs(data: Input, links: Links, plan: TablePlan) -> None:

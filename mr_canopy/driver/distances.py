@@ -25,6 +25,7 @@ class Choice(NamedTuple):
     dropped: int  # about so many rows have an earlier row that near
     example: tuple[str, str]  # the farthest such pair that was seen
     distance: float  # of that pair
+    texts: tuple[str, str]  # the start of each one's labels
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,32 +38,42 @@ def choices(data: Input, measure: Measure) -> DistancesResult:
     data.run(CountRows())
     numbering, rows = data.numbering(), data.points + data.outcome()["skipped"]
     wanted = np.random.default_rng(0).choice(rows, min(rows, _PROBES), replace=False)
-    if not (parts := data.run(FetchRows(measure, numbering, wanted)).summary):
+    parts, captions = data.run(FetchRows(measure, numbering, wanted)).summary
+    if not parts:
         raise DataError(f"the sampled points are zero vectors, which have no {measure} distance")
-    links = data.run(NearestEarlier(measure, numbering, probes := Rows.joined(parts))).summary
-    links.names.update(zip(probes.positions.tolist(), probes.names or (), strict=False))
+    probes = Rows.joined(parts)
+    nearest = data.run(NearestEarlier(measure, numbering, probes)).summary
+    captions |= nearest.captions
 
     def named(position: int) -> str:
         [file], [row] = numbering.located(np.array([position]))
-        return links.names.get(position) or (
-            f"{file}:{row}" if data.dataset.files[1:] else f"row {row}"
-        )
+        place = f"{file}:{row}" if data.dataset.files[1:] else f"row {row}"
+        return captions[position].name or place
 
-    order = np.argsort(links.distances, kind="stable")[: np.isfinite(links.distances).sum()]
-    distances, found = links.distances[order], {}
-    floor = distances[distances > smallest_threshold(measure)].min(initial=1) / 10  # for copies
-    marks = [
-        distances[min(int(share * len(probes)), len(order) - 1)] for share in _SHARES if len(order)
-    ]
-    for within in sorted(
-        _above(max(mark, floor)) for mark in [*marks, *_widest_gap(measure, distances)]
-    ):
-        at = order[(count := int(np.searchsorted(distances, within))) - 1]
-        example = named(int(links.earlier[at])), named(int(links.later[at]))
-        found[within] = Choice(
-            within, round(count * rows / len(wanted)), example, float(links.distances[at])
+    order = np.argsort(nearest.distances, kind="stable")[: np.isfinite(nearest.distances).sum()]
+    distances, by_count = nearest.distances[order], dict[int, Choice]()
+    for within in _worth_showing(measure, distances, len(probes)):
+        count = int(np.searchsorted(distances, within))
+        farthest = order[count - 1]
+        first, second = int(nearest.positions[farthest]), int(probes.positions[farthest])
+        choice = Choice(
+            within,
+            dropped=round(count * rows / len(wanted)),
+            example=(named(first), named(second)),
+            distance=float(distances[count - 1]),
+            texts=(captions[first].text, captions[second].text),
         )
-    return DistancesResult(measure=measure, choices=list(found.values()), **data.outcome())
+        by_count.setdefault(count, choice)
+    return DistancesResult(measure=measure, choices=list(by_count.values()), **data.outcome())
+
+
+def _worth_showing(measure: Measure, distances: Floats, probes: int) -> list[float]:
+    """Round numbers that would drop set shares of the rows. `distances` is in rising order."""
+    if len(distances) == 0:
+        return []
+    floor = distances[distances > smallest_threshold(measure)].min(initial=1) / 10  # for copies
+    marks = [distances[min(int(share * probes), len(distances) - 1)] for share in _SHARES]
+    return sorted(_above(max(mark, floor)) for mark in [*marks, *_widest_gap(measure, distances)])
 
 
 def _widest_gap(measure: Measure, distances: Floats) -> list[float]:

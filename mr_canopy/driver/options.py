@@ -1,10 +1,13 @@
 """The keyword arguments that commands share, and the site that they call for."""
 
 import os
+import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import wraps
-from typing import Any, ParamSpec, Protocol, TypeVar
+from numbers import Real
+from types import NoneType
+from typing import Any, ParamSpec, Protocol, TypeVar, get_args
 
 import numpy as np
 
@@ -32,7 +35,7 @@ class TextSink(Protocol):
 class Options(ReadArguments, total=False):
     """What every command takes, beside the arguments about reading."""
 
-    runner: str | None  # by default Hadoop for hdfs:// paths, else this machine
+    runner: str | None  # by default this machine, or Hadoop for a large input on hdfs://
     conf_path: PathLike | None
     jobconf: Mapping[str, str]  # Hadoop's -D settings
     mrjob_args: Sequence[str]
@@ -66,16 +69,43 @@ class Result:
 
 
 def command(function: Callable[Arguments, Outcome]) -> Callable[Arguments, Outcome]:
-    """Lets numpy's scalars stand for Python's own, as they do in any caller's arithmetic."""
+    """Checks the arguments that are numbers, and lets numpy's scalars stand for Python's own."""
+    annotations = MeasureOptions.__annotations__ | function.__annotations__
 
     @wraps(function)
     def with_plain_values(*paths: Arguments.args, **settings: Arguments.kwargs) -> Outcome:
         for name, value in settings.items():
             if isinstance(value, np.generic | np.ndarray) and value.ndim == 0:
-                settings[name] = value.item()
+                value = value.item()
+            if name == "measure" and callable(value):
+                value = reference_to(value)
+            settings[name] = _as_declared(name, value, annotations.get(name))
         return function(*paths, **settings)
 
     return with_plain_values
+
+
+def _as_declared(name: str, value: Any, annotation: Any) -> Any:
+    kinds = set(get_args(annotation) or [annotation]) - {NoneType}
+    if value is None or kinds not in ({int}, {float}):
+        return value
+    if not isinstance(value, Real) or (int in kinds and value % 1):
+        wanted = "a whole number" if int in kinds else "a number"
+        raise UsageError(f"`{name}` must be {wanted}, not {value!r}")
+    return int(value) if int in kinds else value  # type: ignore[call-overload]
+
+
+def reference_to(function: str | Callable[..., object]) -> str:
+    """A user's function as `module:name`, by which every task can load it."""
+    if isinstance(function, str):
+        return function
+    module, name = getattr(function, "__module__", ""), getattr(function, "__qualname__", "")
+    if getattr(sys.modules.get(module), name, None) is not function:
+        raise UsageError(
+            f"tasks load a function by its name, and {function!r} has none that they can use; "
+            "define it with `def`, at the top level of a module"
+        )
+    return f"{module}:{name}"
 
 
 def one_of(subject: str, value: str, *choices: str) -> str:

@@ -2,71 +2,113 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from mr_canopy.core.duplicates.rows import Links, Rows
+from mr_canopy.core.duplicates.rows import Rows
 from mr_canopy.core.measures import Measure
-from mr_canopy.core.points import Ints, take
+from mr_canopy.core.points import Floats, Ints, take
 from mr_canopy.core.search import Search
 from mr_canopy.formats.block import Block
 from mr_canopy.passes.rows import measurable_rows
 from mr_canopy.passes.table import Numbering
 from mr_canopy.passes.task import Pass, Task
 
+_LONGEST_TEXT = 80
+
+
+class Caption(NamedTuple):
+    """What lets a person recognise a row."""
+
+    name: str | None
+    text: str  # the start of its labels
+
+
+Captions = dict[int, Caption]  # by the row's position in the input
+
+
+class Fetched(NamedTuple):
+    parts: list[Rows]
+    captions: Captions
+
+
+class Neighbours(NamedTuple):
+    """For each probe. The distance is infinite if no row comes before it."""
+
+    positions: Ints
+    distances: Floats
+    captions: Captions
+
 
 @dataclass(frozen=True)
-class FetchRows(Pass[list[Rows]]):
+class FetchRows(Pass[Fetched]):
     measure: Measure
     numbering: Numbering
     positions: Ints
 
     title = "Sampling"
 
-    def summarise(self, task: Task) -> list[Rows]:
-        blocks = (
-            measurable_rows(block, self.measure, self.numbering) for block in task.input.blocks()
-        )
-        found = (rows[np.flatnonzero(np.isin(rows.positions, self.positions))] for rows in blocks)
-        return list(filter(len, found))
+    def summarise(self, task: Task) -> Fetched:
+        return self.merge(map(self._in_block, task.input.blocks()))
 
-    def merge(self, summaries: Iterator[list[Rows]]) -> list[Rows]:
-        return [rows for some in summaries for rows in some]
+    def merge(self, summaries: Iterator[Fetched]) -> Fetched:
+        whole = Fetched([], {})
+        for parts, captions in summaries:
+            whole.parts.extend(filter(len, parts))
+            whole.captions.update(captions)
+        return whole
+
+    def _in_block(self, block: Block) -> Fetched:
+        rows = measurable_rows(block, self.measure, self.numbering)
+        rows = rows[np.flatnonzero(np.isin(rows.positions, self.positions))]
+        return Fetched([rows], _captions(block, self.numbering, rows.positions))
 
 
 @dataclass(frozen=True)
-class NearestEarlier(Pass[Links]):
-    """A link for each probe. It has an infinite distance if no row comes before."""
-
+class NearestEarlier(Pass[Neighbours]):
     measure: Measure
     numbering: Numbering
     probes: Rows
 
     title = "Measuring"
 
-    def summarise(self, task: Task) -> Links:
+    def summarise(self, task: Task) -> Neighbours:
         return self.merge(task.input.map(self._in_block))
 
-    def merge(self, summaries: Iterator[Links]) -> Links:
-        best = self._nothing()
-        for links in summaries:
-            is_nearer = links.distances < best.distances
-            best.earlier[is_nearer] = links.earlier[is_nearer]
-            best.distances[is_nearer] = links.distances[is_nearer]
-            best.names.update({at: links.names.get(at) for at in links.earlier[is_nearer].tolist()})
+    def merge(self, summaries: Iterator[Neighbours]) -> Neighbours:
+        best = self._none_yet()
+        for positions, distances, captions in summaries:
+            is_nearer = distances < best.distances
+            best.positions[is_nearer] = positions[is_nearer]
+            best.distances[is_nearer] = distances[is_nearer]
+            best.captions.update({at: captions[at] for at in positions[is_nearer].tolist()})
         return best
 
-    def _in_block(self, block: Block) -> Links:
-        rows, links = measurable_rows(block, self.measure, self.numbering), self._nothing()
+    def _in_block(self, block: Block) -> Neighbours:
+        rows, best = measurable_rows(block, self.measure, self.numbering), self._none_yet()
         counts = rows.positions.searchsorted(self.probes.positions)  # of the rows before each
         for count in np.unique(counts[counts > 0]).tolist():
             asking = np.flatnonzero(counts == count)
             search = Search(self.measure, rows.packed[:count])
-            best, links.distances[asking] = search.nearest(take(self.probes.packed, asking))
-            links.earlier[asking] = rows.positions[best]
-            links.names.update({int(rows.positions[at]): rows.name(at) for at in best.tolist()})
-        return links
+            nearest, best.distances[asking] = search.nearest(take(self.probes.packed, asking))
+            best.positions[asking] = rows.positions[nearest]
+        return best._replace(captions=_captions(block, self.numbering, best.positions[counts > 0]))
 
-    def _nothing(self) -> Links:
-        later = self.probes.positions
-        return Links(np.zeros_like(later), later, np.full(len(later), np.inf), {})
+    def _none_yet(self) -> Neighbours:
+        count = len(self.probes)
+        return Neighbours(np.zeros(count, np.int64), np.full(count, np.inf), {})
+
+
+def _captions(block: Block, numbering: Numbering, positions: Ints) -> Captions:
+    positions = np.unique(positions)
+    rows = numbering.positions(block).searchsorted(positions)
+    return {
+        position: Caption(
+            block.names[row] if block.names else None,
+            ", ".join(cells[row][:_LONGEST_TEXT] for cells in block.labels.values())[
+                :_LONGEST_TEXT
+            ],
+        )
+        for position, row in zip(positions.tolist(), rows.tolist(), strict=True)
+    }

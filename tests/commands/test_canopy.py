@@ -257,6 +257,7 @@ def test_empty_input_is_refused(cli, tmp_path, content):
     ("flags", "advice"),
     [
         ("-dm cosine -t1 3 -t2 2.5", "exceeds what cosine distance can reach"),
+        ("-dm haversine --columns 1,2 -t2 30000", "below 20,015"),
         ("-t1 1e-9 -t2 1e-9", "Nearly every point is its own canopy"),
         ("-t1 400 -t2 1 -t4 1", "The merge collapsed most canopies"),
     ],

@@ -1,4 +1,5 @@
 import gzip
+import json
 import os
 import pty
 import re
@@ -188,3 +189,33 @@ def test_numpys_scalars_are_numbers(tmp_path):
 def test_a_split_size_that_lacks_its_unit_is_refused(cli, tmp_path):
     write_points(tmp_path / "points", [[1.5]] * 1000)
     assert "as in 64M" in cli("canopy -i points -o out --split-size 1", fails=True).err
+
+
+@pytest.mark.parametrize(
+    "mistake", [{"t2": "3"}, {"k": 2.5}, {"split_size": "64M"}, {"measure": lambda a, b: 0}]
+)
+def test_an_argument_of_the_wrong_kind_is_named(mistake):
+    with pytest.raises(mr_canopy.CanopyError, match=r"must be a|define it with"):
+        mr_canopy.canopy(EXAMPLE, **mistake)
+
+
+def by_first_value(first, second):
+    return abs(first[0] - second[0])
+
+
+def never(first, second):
+    return False
+
+
+def test_a_function_stands_for_its_name():
+    assert mr_canopy.canopy(EXAMPLE, t2=9, measure=by_first_value).clusters.counts.tolist() == [
+        7,
+        3,
+    ]
+    assert mr_canopy.dedupe(EXAMPLE, within=9, confirm=never).dropped == 0
+
+
+def test_json_names_a_folder_that_is_not_utf_8(tmp_path):
+    command = [*PROGRAM, "canopy", "-i", EXAMPLE, "-o", b"caf\xe9", "-t2", "9", "--json"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, check=True)
+    assert json.loads(done.stdout)["output"].startswith("caf")

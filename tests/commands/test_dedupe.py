@@ -278,3 +278,21 @@ def test_places_across_the_date_line():
     places = [[10, 179.9999], [50, 8], [10, -179.9999], [90, 0], [90, 120]]
     found = mr_canopy.dedupe(places, within=0.1, measure="haversine").assignments
     assert list(found.duplicate_of.fillna(-1)) == [-1, -1, 0, -1, 3]
+
+
+def test_the_choices_differ_and_show_what_their_rows_say(cli, tmp_path):
+    places = [0, 0, 0, 1, 100, 200, 300, 400, 500, 600]
+    rows = "".join(f"shop-{at},{x}\n" for at, x in enumerate(places))
+    (tmp_path / "in.csv").write_text(f"sign,x\n{rows}")
+    choices = mr_canopy.dedupe(tmp_path / "in.csv", measure="euclidean").choices
+    assert [choice.dropped for choice in choices] == [2, 3, 9]
+    assert choices[1].texts == ("shop-0", "shop-3")
+    assert "shop-3" in cli("dedupe -i in.csv -dm euclidean", fails=True).out
+
+
+@pytest.mark.parametrize("measure", ["euclidean", "haversine"])
+def test_the_distance_that_is_offered_for_exact_copies_works(cli, tmp_path, measure):
+    write_points(tmp_path / "in", [[10, 20], [10, 20], [11, 20]])
+    command = f"dedupe -i in -o out -dm {measure} --within"
+    offered = cli(command, "0", fails=True).err.split()[-1]
+    assert "Dropped:        1," in cli(command, offered).out
