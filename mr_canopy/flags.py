@@ -34,7 +34,8 @@ OUTLIERS = {
 MEASURE = {
     "-dm --measure --distanceMeasure --distance-measure NAME": "how distance is measured: "
     f"{', '.join(MEASURES)}, one of Mahout's class names, or your own function as module:name "
-    "(default: squaredeuclidean, or the measure of stored clusters)",
+    "(default: the measure of stored clusters; cosine for the output of vectorize, unless you "
+    "give a threshold; and otherwise squaredeuclidean)",
     "--exponent P": "the exponent of minkowski (default: 3)",
     "--weights FILE": "for the weighted measures, a file with a weight for each dimension",
     "--inverse-covariance FILE": "for mahalanobis, a file with a row of the matrix on each line",

@@ -16,7 +16,7 @@ from mr_canopy.driver import pair_search
 from mr_canopy.driver.distances import DistancesResult, choices
 from mr_canopy.driver.options import Inputs, MeasureOptions, PathLike, command, reference_to
 from mr_canopy.driver.rows import RowsResult
-from mr_canopy.driver.scaling import scaled_measure
+from mr_canopy.driver.scaling import scaled_measure, suited_to_texts
 from mr_canopy.driver.session import Input, started
 from mr_canopy.driver.table import Delivery
 from mr_canopy.errors import UsageError
@@ -84,6 +84,7 @@ def dedupe(
         names = [*delivery.names, PAIRS] if pairs else delivery.names
         with nullcontext() if within is None else session.replacing(names, overwrite):
             data = session.read(listing)
+            chosen = chosen if measure else suited_to_texts(data, chosen)
             chosen = scaled_measure(data, chosen, options.get("scale"), bool(measure), True)
             if within is None:
                 return choices(data, chosen)

@@ -1,10 +1,14 @@
-"""Columns in different units, among which the largest would decide every distance."""
+"""A measure that suits the input, where the user has left the choice open.
+
+Among columns in different units, the largest would decide every distance. Among texts, their
+lengths would.
+"""
 
 from collections.abc import Sequence
 
 import numpy as np
 
-from mr_canopy.core.measures import Measure, WeightedEuclidean, WeightedManhattan
+from mr_canopy.core.measures import Cosine, Measure, WeightedEuclidean, WeightedManhattan
 from mr_canopy.core.thresholds import rounded
 from mr_canopy.driver.options import one_of
 from mr_canopy.driver.session import Input
@@ -27,6 +31,8 @@ def scaled_measure(
     if scale and one_of("--scale", scale, "standard", "none") == "standard":
         kind = _weighted_kind(measure) if is_named else WeightedEuclidean
         return _standardised(kind, _deviations(data))
+    if not (is_named or has_thresholds):
+        measure = suited_to_texts(data, measure)
     names = layout.columns or ()
     if scale or len(names) < 2 or layout.sparse or not measure.treats_columns_alike:
         return measure
@@ -44,6 +50,13 @@ def scaled_measure(
         return measure
     data.notice(f"{cause}, so the columns are standardised. --scale none leaves them as they are.")
     return _standardised(WeightedEuclidean, deviations)
+
+
+def suited_to_texts(data: Input, usual: Measure) -> Measure:
+    if not data.terms:
+        return usual
+    data.notice("The points are texts, so distance is cosine. -dm chooses another measure.")
+    return Cosine()
 
 
 def stored_measure_kept(data: Input, measure: Measure, scale: str | None) -> Measure:

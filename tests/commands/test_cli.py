@@ -219,3 +219,18 @@ def test_json_names_a_folder_that_is_not_utf_8(tmp_path):
     command = [*PROGRAM, "canopy", "-i", EXAMPLE, "-o", b"caf\xe9", "-t2", "9", "--json"]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, check=True)
     assert json.loads(done.stdout)["output"].startswith("caf")
+
+
+@pytest.mark.parametrize(
+    ("command", "measure"),
+    [
+        ("kmeans -k 3", "cosine"),
+        ("canopy", "cosine"),
+        ("dedupe --within 0.1", "cosine"),
+        ("canopy -t2 50", "squaredeuclidean"),  # a threshold is in the units of Mahout's default
+        ("kmeans -k 3 -dm manhattan", "manhattan"),
+    ],
+)
+def test_texts_are_measured_by_cosine_unless_the_user_chose(cli, command, measure):
+    cli("vectorize -o vectors -i", SAMPLES / "texts.jsonl")
+    assert json.loads(cli(command, "-i vectors -o out --json").out)["measure"] == measure

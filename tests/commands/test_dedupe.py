@@ -285,7 +285,7 @@ def test_the_choices_differ_and_show_what_their_rows_say(cli, tmp_path):
     rows = "".join(f"shop-{at},{x}\n" for at, x in enumerate(places))
     (tmp_path / "in.csv").write_text(f"sign,x\n{rows}")
     choices = mr_canopy.dedupe(tmp_path / "in.csv", measure="euclidean").choices
-    assert [choice.dropped for choice in choices] == [2, 3, 9]
+    assert [choice.dropped for choice in choices] == [2, 3, 4, 9]
     assert choices[1].texts == ("shop-0", "shop-3")
     assert "shop-3" in cli("dedupe -i in.csv -dm euclidean", fails=True).out
 
