@@ -5,10 +5,16 @@ import os
 from typing import Unpack
 
 from mr_canopy.core.assignment import Assigner, check_outlier_threshold
-from mr_canopy.core.measures import Measure
 from mr_canopy.driver import assignment
 from mr_canopy.driver.assignment import ClusteringResult
-from mr_canopy.driver.options import Inputs, MeasureOptions, PathLike, command, one_of
+from mr_canopy.driver.options import (
+    Inputs,
+    MeasureChoice,
+    MeasureOptions,
+    PathLike,
+    command,
+    one_of,
+)
 from mr_canopy.driver.scaling import stored_measure_kept
 from mr_canopy.driver.session import started
 from mr_canopy.driver.table import Delivery
@@ -25,7 +31,7 @@ def assign(
     max_distance: float | None = None,
     membership: str | None = None,
     outlier_threshold: float = 0,
-    measure: str | Measure | None = None,
+    measure: MeasureChoice | None = None,
     table: str | None = None,
     with_vectors: bool = False,
     overwrite: bool = False,

@@ -13,7 +13,7 @@ from mr_canopy.core.clusters import Clusters
 from mr_canopy.core.measures import Measure, Untrusted, short_name
 from mr_canopy.core.points import Ints, canonical, stored_values
 from mr_canopy.core.threads import core_count
-from mr_canopy.driver.options import Inputs, one_of
+from mr_canopy.driver.options import Inputs, MeasureChoice, one_of, reference_to
 from mr_canopy.driver.rows import RowsResult
 from mr_canopy.driver.session import Input, Session
 from mr_canopy.driver.table import Delivery
@@ -108,10 +108,11 @@ def is_sequential(method: str) -> bool:
 
 
 def measure_of_clusters(
-    session: Session, named: str | Measure | None, manifest: Manifest | None
+    session: Session, named: MeasureChoice | None, manifest: Manifest | None
 ) -> Measure:
     """As in Mahout, clusters bring their own measure, whatever -dm says, unless it is code."""
     stored = manifest.measure if manifest else None
+    named = reference_to(named) if callable(named) else named
     if manifest and not stored and not named:
         session.notice(
             "The clusters do not say which measure made them, so squaredeuclidean is used. "

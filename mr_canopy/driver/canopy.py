@@ -16,7 +16,14 @@ from mr_canopy.driver.assignment import ClusteringResult
 from mr_canopy.driver.canopy_choice import new_canopies
 from mr_canopy.driver.canopy_methods import Found
 from mr_canopy.driver.canopy_request import Request
-from mr_canopy.driver.options import Inputs, MeasureOptions, PathLike, TextSink, command
+from mr_canopy.driver.options import (
+    Inputs,
+    MeasureChoice,
+    MeasureOptions,
+    PathLike,
+    TextSink,
+    command,
+)
 from mr_canopy.driver.scaling import scaled_measure, stored_measure_kept
 from mr_canopy.driver.session import Input, Session, started
 from mr_canopy.driver.table import Delivery
@@ -46,7 +53,7 @@ def canopy(
     t2: float | None = None,
     t3: float | None = None,
     t4: float | None = None,
-    measure: str | Measure | None = None,
+    measure: MeasureChoice | None = None,
     cluster_filter: int | None = None,
     clustering: bool = False,
     table: str | None = None,

@@ -14,7 +14,14 @@ from mr_canopy.core.thresholds import smallest_threshold
 from mr_canopy.core.user_code import UserFunction
 from mr_canopy.driver import pair_search
 from mr_canopy.driver.distances import DistancesResult, choices
-from mr_canopy.driver.options import Inputs, MeasureOptions, PathLike, command, reference_to
+from mr_canopy.driver.options import (
+    Inputs,
+    MeasureChoice,
+    MeasureOptions,
+    PathLike,
+    command,
+    reference_to,
+)
 from mr_canopy.driver.rows import RowsResult
 from mr_canopy.driver.scaling import scaled_measure, suited_to_texts
 from mr_canopy.driver.session import Input, started
@@ -50,7 +57,7 @@ def dedupe(
     output: PathLike | None = None,
     *,
     within: float | None = None,
-    measure: str | Measure | None = None,
+    measure: MeasureChoice | None = None,
     recall: float = 0.99,
     pairs: bool = False,
     confirm: str | Callable[[Any, Any], object] | None = None,
@@ -76,7 +83,8 @@ def dedupe(
         chosen = session.measure(measure)
         if isinstance(chosen, Custom):
             raise UsageError("dedupe takes a built-in measure; pass your own test as --confirm")
-        test = UserFunction("test", reference_to(confirm)) if confirm else None
+        confirm = reference_to(confirm) if callable(confirm) else confirm
+        test = UserFunction("test", confirm) if confirm else None
         if test:
             test.check()
             session.site.user_code.append(test.reference)

@@ -16,7 +16,7 @@ from mr_canopy.core.points import to_dense
 from mr_canopy.driver import sampling
 from mr_canopy.driver.assignment import measure_of_clusters
 from mr_canopy.driver.kmeans_iterations import MOST_ITERATIONS, all_converged
-from mr_canopy.driver.options import Inputs, MeasureOptions, PathLike, command
+from mr_canopy.driver.options import Inputs, MeasureChoice, MeasureOptions, PathLike, command
 from mr_canopy.driver.rows import RowsResult
 from mr_canopy.driver.scaling import scaled_measure, stored_measure_kept
 from mr_canopy.driver.session import Input, Session, started
@@ -50,7 +50,7 @@ def density(
     cluster_column: str | None = None,
     k: int | None = None,
     model: PathLike | None = None,
-    measure: str | Measure | None = None,
+    measure: MeasureChoice | None = None,
     min_std_dev: float = 1e-6,
     per_cluster: bool = False,
     table: str | None = None,

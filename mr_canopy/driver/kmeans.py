@@ -7,11 +7,10 @@ from dataclasses import dataclass
 from typing import NamedTuple, Unpack
 
 from mr_canopy.core.assignment import Assigner, check_outlier_threshold
-from mr_canopy.core.measures import Measure
 from mr_canopy.driver import assignment, sampling
 from mr_canopy.driver.assignment import ClusteringResult
 from mr_canopy.driver.kmeans_iterations import MOST_ITERATIONS, Iteration, Iterations
-from mr_canopy.driver.options import Inputs, MeasureOptions, PathLike, command
+from mr_canopy.driver.options import Inputs, MeasureChoice, MeasureOptions, PathLike, command
 from mr_canopy.driver.scaling import scaled_measure, stored_measure_kept
 from mr_canopy.driver.session import started
 from mr_canopy.driver.table import Delivery
@@ -38,7 +37,7 @@ def kmeans(
     k: int | None = None,
     max_iter: int | None = None,
     convergence_delta: float | None = None,
-    measure: str | Measure | None = None,
+    measure: MeasureChoice | None = None,
     clustering: bool = False,
     table: str | None = None,
     with_vectors: bool = False,

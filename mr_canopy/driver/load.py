@@ -4,16 +4,15 @@ import os
 import re
 from typing import Unpack
 
-from mr_canopy.core.measures import Measure
 from mr_canopy.driver.assignment import Clustering, measure_of_clusters
-from mr_canopy.driver.options import MeasureOptions, PathLike
+from mr_canopy.driver.options import MeasureChoice, MeasureOptions, PathLike
 from mr_canopy.driver.rows import RowsResult, points_part
 from mr_canopy.driver.session import started
 from mr_canopy.results.parts import CLUSTERS
 
 
 def load(
-    folder: PathLike, *, measure: str | Measure | None = None, **options: Unpack[MeasureOptions]
+    folder: PathLike, *, measure: MeasureChoice | None = None, **options: Unpack[MeasureOptions]
 ) -> Clustering | RowsResult:
     """Open a stored result, ours or Mahout's, for its `clusters`, `assignments` and `predict`.
 

@@ -11,6 +11,7 @@ from typing import Any, ParamSpec, Protocol, TypeVar, get_args
 
 import numpy as np
 
+from mr_canopy.core.measures import Measure
 from mr_canopy.errors import UsageError
 from mr_canopy.execution.mrjob_hooks import parsed
 from mr_canopy.execution.site import Site
@@ -21,6 +22,7 @@ from mr_canopy.storage.interface import normalised
 
 PathLike = str | os.PathLike[str]
 Inputs = PathLike | Sequence[PathLike] | Any  # or an array, a sparse matrix or a DataFrame
+MeasureChoice = str | Measure | Callable[[Any, Any], float]  # a name, or a function of two vectors
 Arguments = ParamSpec("Arguments")
 Outcome = TypeVar("Outcome")
 
@@ -77,8 +79,6 @@ def command(function: Callable[Arguments, Outcome]) -> Callable[Arguments, Outco
         for name, value in settings.items():
             if isinstance(value, np.generic | np.ndarray) and value.ndim == 0:
                 value = value.item()
-            if name == "measure" and callable(value):
-                value = reference_to(value)
             settings[name] = _as_declared(name, value, annotations.get(name))
         return function(*paths, **settings)
 
@@ -95,10 +95,8 @@ def _as_declared(name: str, value: Any, annotation: Any) -> Any:
     return int(value) if int in kinds else value  # type: ignore[call-overload]
 
 
-def reference_to(function: str | Callable[..., object]) -> str:
+def reference_to(function: Callable[..., object]) -> str:
     """A user's function as `module:name`, by which every task can load it."""
-    if isinstance(function, str):
-        return function
     module, name = getattr(function, "__module__", ""), getattr(function, "__qualname__", "")
     if getattr(sys.modules.get(module), name, None) is not function:
         raise UsageError(

@@ -9,7 +9,15 @@ from dataclasses import replace
 from typing import Any
 
 from mr_canopy.core.measures import Measure
-from mr_canopy.driver.options import Inputs, MeasureOptions, Options, PathLike, site_for
+from mr_canopy.driver.options import (
+    Inputs,
+    MeasureChoice,
+    MeasureOptions,
+    Options,
+    PathLike,
+    reference_to,
+    site_for,
+)
 from mr_canopy.driver.terms import terms_of_input
 from mr_canopy.errors import DataError
 from mr_canopy.execution.choice import executor_for, read_ahead
@@ -54,7 +62,8 @@ class Session:
             self.notices.append(message)
             log.warning("%s", message)
 
-    def measure(self, named: str | Measure | None, stored: Measure | None = None) -> Measure:
+    def measure(self, named: MeasureChoice | None, stored: Measure | None = None) -> Measure:
+        named = reference_to(named) if callable(named) else named
         measure = load_measure(self.store, named, stored, **self._parameters)
         self.site.user_code += measure.user_code()
         self._read_options = replace(self._read_options, wants_places=measure.is_on_earth)

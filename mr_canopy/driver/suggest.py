@@ -8,7 +8,14 @@ from mr_canopy.core.measures import Measure
 from mr_canopy.core.sampling import SAMPLE_ROWS
 from mr_canopy.core.suggestion import Suggestion
 from mr_canopy.driver import plotting, sampling
-from mr_canopy.driver.options import Inputs, MeasureOptions, PathLike, Result, command
+from mr_canopy.driver.options import (
+    Inputs,
+    MeasureChoice,
+    MeasureOptions,
+    PathLike,
+    Result,
+    command,
+)
 from mr_canopy.driver.scaling import scaled_measure
 from mr_canopy.driver.session import started
 
@@ -23,7 +30,7 @@ class SuggestResult(Result, Suggestion):
 def suggest(
     input: Inputs,
     *,
-    measure: str | Measure | None = None,
+    measure: MeasureChoice | None = None,
     k: int | None = None,
     seed: int = 0,
     plot: PathLike | None = None,
