@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from itertools import chain
+from itertools import accumulate, chain, compress
 from typing import IO, Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -14,7 +14,7 @@ from mr_canopy.formats.fields import Field, columns_of
 from mr_canopy.formats.options import ReadOptions
 from mr_canopy.formats.splits import Split
 
-MOST_RECORD_LINES = 200  # of one record, whose quoted fields hold line breaks
+MOST_RECORD_LINES = 10_000  # of one record, whose quoted fields hold line breaks
 
 
 class Layout:
@@ -121,7 +121,7 @@ class LineLayout(Layout):
         return None
 
     def is_unfinished(self, text: bytes) -> bool:
-        """Whether the last record goes on in the next line."""
+        """Whether this leaves a record unfinished, or would finish one that was."""
         return False
 
     def preamble_size(self, text: bytes) -> int:
@@ -135,8 +135,7 @@ class LineLayout(Layout):
     def chunks_from(self, reader: lines.LineReader, starts_file: bool) -> Iterator[Lines]:
         while text := reader.read(self.chunk_bytes):
             if self.is_unfinished(text):
-                text += reader.read(1 << 16)
-                text = text[: reader.give_back(text, self._last_record_end(text))]
+                text += self._rest_of_record(reader)
             yield Lines(text.removeprefix(lines.BOM) if starts_file else text, starts_file)
             starts_file = False
 
@@ -192,14 +191,18 @@ class LineLayout(Layout):
                 start = stop
         return parts
 
-    def _last_record_end(self, text: bytes) -> int:
-        """Where to end a chunk so as to leave no record unfinished, if that is possible."""
-        stop = len(text)
-        for _ in range(MOST_RECORD_LINES):
-            if not self.is_unfinished(text[:stop]):
-                return stop or len(text)
-            stop = text.rfind(b"\n", 0, stop - 1) + 1
-        return len(text)
+    def _rest_of_record(self, reader: lines.LineReader) -> bytes:
+        """The lines that finish a record. There are none if its quote turns out to be a stray."""
+        ahead, end = b"", 0
+        while not end and (more := reader.read(max(len(ahead), 1 << 16))):
+            ahead += more
+            first = ahead.split(b"\n", MOST_RECORD_LINES)[:-1]
+            ends = accumulate(len(line) + 1 for line in first)
+            end = next(compress(ends, map(self.is_unfinished, first)), 0)
+            if len(first) == MOST_RECORD_LINES or len(ahead) > lines.MAX_LINE_BYTES:
+                break
+        reader.give_back(ahead[end:])
+        return ahead[:end]
 
     def _decode_slowly(self, text: bytes) -> Block:
         rows, faults, cells = list[Row](), list[Fault](), list[dict[str, Any]]()

@@ -62,10 +62,9 @@ class LineReader:
         rest = _normalised(b"".join(pieces))
         return rest if not rest or rest.endswith(b"\n") else rest + b"\n"
 
-    def give_back(self, text: bytes, kept: int) -> int:
-        """Have the next read start with all of `text` but its first `kept` bytes."""
-        self._held = text[kept:] + self._held
-        return kept
+    def give_back(self, text: bytes) -> None:
+        """Have the next read start with these lines."""
+        self._held = text + self._held
 
 
 def line_after(file: IO[bytes], position: int) -> int:

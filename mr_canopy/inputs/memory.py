@@ -83,10 +83,15 @@ def _write_parquet(frame: Any, file: Any) -> None:
         raise UsageError("reading a DataFrame needs pyarrow: pip install pyarrow") from None
 
     def column(values: Any) -> Any:
+        """Values that Parquet cannot hold, such as a mixture of types, become text."""
+        is_sparse = hasattr(values.dtype, "fill_value")
         try:
-            return pa.array(values, from_pandas=True)
-        except (pa.ArrowException, OverflowError):  # of mixed types
-            return pa.array(values.map(str, na_action="ignore"), from_pandas=True)
+            array = pa.array(np.asarray(values) if is_sparse else values, from_pandas=True)
+            if values.dtype.kind == "O":  # Arrow has types that Parquet lacks, as for `pandas.cut`
+                pq.write_table(pa.table({"": array[:1]}), pa.MockOutputStream())
+        except (pa.ArrowException, OverflowError):
+            return pa.array(values.astype(object).map(str, na_action="ignore"), from_pandas=True)
+        return array
 
     frame = frame.to_frame() if hasattr(frame, "to_frame") else frame
     if index_of(frame) is not None:

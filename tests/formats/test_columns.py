@@ -5,8 +5,10 @@ import json
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
+import mr_canopy
 from mr_canopy.errors import DataError, UsageError
 from tests.formats.iris import parquet, sequence_file
 from tests.formats.reading import layout_of, read
@@ -135,3 +137,25 @@ def test_keys_arrive_intact(cli, write):
     write(Path("input"))
     cli(CANOPY)
     assert [point["name"] for _, point in points_in("out")] == TEXTS
+
+
+def test_the_header_is_found_when_only_the_index_of_pandas_is_numbers():
+    vectors = np.arange(120).reshape(3, 40) / 8
+    saved = pd.DataFrame({"title": ["a", "b", "c"], "embedding": list(vectors)}).to_csv()
+    found = read(saved)
+    assert (found.points, found.labels) == (vectors.tolist(), {"title": ["a", "b", "c"]})
+    saved = pd.DataFrame({"text": ["one text", "another"]}).to_csv()
+    assert read(saved, documents=True, format="csv").labels == {"text": ["one text", "another"]}
+
+
+def test_a_numbered_heading_is_not_taken_for_another():
+    assert layout_of(b"a,a,a (2)\n1,2,3\n").columns == ["a", "a (2)", "a (2) (3)"]
+
+
+def test_a_dataframe_may_have_columns_that_parquet_lacks():
+    values = [0.0, 2.5]
+    frame = pd.DataFrame(
+        {"x": pd.arrays.SparseArray(values), "band": pd.cut(values, [-1, 1, 3]), "notes": [{}, {}]}
+    )
+    table = mr_canopy.canopy(frame, t1=2, t2=1).assignments
+    assert (list(table.x), list(table.band)) == (values, ["(-1, 1]", "(1, 3]"])

@@ -11,6 +11,7 @@ import pytest
 
 from mr_canopy.core.points import from_rows
 from mr_canopy.errors import DataError
+from mr_canopy.formats.layout import MOST_RECORD_LINES
 from mr_canopy.formats.lines import MAX_LINE_BYTES, LineReader
 from mr_canopy.formats.results import spreadsheet
 from mr_canopy.formats.splits import InputFile, Split
@@ -129,3 +130,19 @@ def test_a_table_takes_only_so_many_fields_that_few_records_have(cli, padding):
     Path("input").write_text("".join(lines))
     refusal = cli("canopy -i input -o out -t1 2 -t2 1 --table csv", fails=True).err
     assert "over 1,000 different fields" in refusal
+
+
+def rows_of_lines(count, lines, width):
+    cell = "\n".join(["w" * width] * lines)
+    return "x,text\n" + "".join(f'{row}.5,"{cell}"\n' for row in range(count))
+
+
+@pytest.mark.parametrize(("lines", "width"), [(MOST_RECORD_LINES, 20), (3, 300_000)])
+def test_a_row_of_many_lines_or_long_ones_is_read_wherever_a_block_ends(lines, width):
+    found = read(rows_of_lines(6, lines, width))
+    assert (found.points, found.faults) == ([[row + 0.5] for row in range(6)], [])
+
+
+def test_a_row_of_too_many_lines_is_refused_by_the_limit():
+    found = read(rows_of_lines(1, 2, 1) + f'1.5,"{"w" * 60}' + f"\n{'w' * 60}" * 20_000 + '"\n')
+    assert "limit of 10,000 lines" in found.faults[0][1]

@@ -131,11 +131,13 @@ def chosen_vector(holders: Sequence[str]) -> str:
 
 def distinct_names(names: Sequence[str]) -> list[str]:
     """Number the later of any columns that share a name."""
-    first = {name: at for at, name in reversed(list(enumerate(names)))}
-    return [
-        name if not name or first[name] == at else f"{name} ({at + 1})"
-        for at, name in enumerate(names)
-    ]
+    distinct, taken = [], set()
+    for number, name in enumerate(names, 1):
+        while name and name in taken:
+            name += f" ({number})"
+        distinct.append(name)
+        taken.add(name)
+    return distinct
 
 
 def _vector_column(

@@ -124,7 +124,9 @@ def _is_damaged_row(row: Cells, below: list[Cells], numeric: Sequence[bool]) -> 
     words = list(filter(is_word, _numeric_cells(row, numeric)))
     if len(row) != len(numeric) or len(words) > 1:
         return False
-    if not words or _DAMAGED_NUMBER.fullmatch(words[0]):
+    # pandas gives its index no heading, and the other columns may all be text or vectors.
+    heads_index = not row[0] and not any(numeric[1:]) and not any(map(looks_like_vector, row))
+    if _DAMAGED_NUMBER.fullmatch(words[0]) if words else not heads_index:
         return True
     data = [other for other in below if _is_data(other, numeric)]
     return any(

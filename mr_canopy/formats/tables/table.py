@@ -23,6 +23,8 @@ from mr_canopy.formats.tables.table_shape import TOTALS, TableShape
 from mr_canopy.formats.tables.vector_cells import vector_in
 
 _COMMENT = re.compile(rb'^[ "]*#+(?![\w#])', re.M)
+_UNCLOSED = "a quote never closes; if its field spans lines, pass --multiline"
+_TOO_LONG = f"a quote never closes, or its row is past the limit of {MOST_RECORD_LINES:,} lines"
 _ONE_EMPTY_CELL = b'""'  # how a table of one column tells a missing value from an empty row
 
 
@@ -74,9 +76,7 @@ class Table(Delimited):
         if self._ends_in_quote(line):
             cells = quotes.literal_cells(line.decode(), self._delimiter)
             if self._delimiter not in quotes.SELDOM_QUOTED or len(cells) != len(self._columns):
-                raise RecordError(
-                    "a quote never closes; if its field spans lines, pass --multiline"
-                )
+                raise RecordError(_TOO_LONG if self._spans_lines else _UNCLOSED)
         if self._is_other_header(cells):
             raise self._headers_differ(cells)
         try:
