@@ -12,11 +12,14 @@ examples:
 """
 
 import argparse
+import logging
 
 from mr_canopy import flags
 from mr_canopy.cli import arguments
 from mr_canopy.cli.parser import Parser
 from mr_canopy.driver.clusterdump import CLUSTERS_SHOWN, MEMBERS_SHOWN, clusterdump
+
+log = logging.getLogger(__name__)
 
 _SHOWN = {
     "-o --output FILE": "write to this file, and not to standard output",
@@ -43,11 +46,16 @@ def add_flags(parser: Parser) -> None:
     parser.section("what to show", _SHOWN)
     parser.section("Mahout's forms", _MAHOUTS)
     arguments.add_running(parser)
-    # The dictionary's type is recognised, a measure serves only Mahout's -e, and no job runs.
+    # Mahout needs these, but here a dictionary's type is recognised, and nothing is computed.
     arguments.accept(parser, "-dt --dictionaryType -dm --distanceMeasure -r --runner NAME")
-    instead = "`mr-canopy assign` gives a clustering's cost and silhouette"
-    parser.refuse("-e", "--evaluate", instead=instead)
+    flags.add(parser, {"-e --evaluate": flags.HIDDEN})
 
 
 def run(given: argparse.Namespace) -> None:
-    clusterdump(**arguments.arguments_of(given))
+    settings = arguments.arguments_of(given)
+    if settings.pop("evaluate", False):
+        log.warning(
+            "--evaluate has no effect. The summaries of canopy, kmeans and assign give a "
+            "clustering's cost and silhouette."
+        )
+    clusterdump(**settings)

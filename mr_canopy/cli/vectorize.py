@@ -41,6 +41,7 @@ _TERMS = {
     "--dictionary DIR": "use the terms and weights of an earlier vectorize, whose output is DIR, "
     "so that these texts can be assigned to the clusters of the earlier ones",
 }
+_NEXT_LINE = ",\n" + " " * 16  # under the start of a summary line's value
 _COLUMNS = {
     "--keep-columns A,B": "the columns to keep with the vectors beside the id, so that the tables "
     f"of later commands have them (default: all that have no value of more than "
@@ -68,13 +69,13 @@ def run(given: argparse.Namespace) -> None:
             setattr(given, name, None)
     result = vectorize(**arguments.arguments_of(given))
     drops = {
-        "stop word(s)": result.stop_words,
-        f"word(s) of more than {LONGEST_TOKEN} characters": result.long_words,
-        f"term(s) seen fewer than {given.min_support} times": result.rare_terms,
-        "term(s) that are not in the dictionary": result.unknown_terms,
-        "term(s) outside the frequency limits": result.zeroed_terms,
+        "occurrence(s) of stop words": result.stop_words,
+        f"occurrence(s) of words of more than {LONGEST_TOKEN} characters": result.long_words,
+        f"distinct term(s) seen fewer than {given.min_support} times": result.rare_terms,
+        "distinct term(s) that are not in the dictionary": result.unknown_terms,
+        "distinct term(s) in too few or too many documents": result.zeroed_terms,
     }
-    dropped = ", ".join(f"{count:,} {kind}" for kind, count in drops.items() if count)
+    dropped = _NEXT_LINE.join(f"{count:,} {kind}" for kind, count in drops.items() if count)
     summary.show(
         given,
         result,

@@ -5,6 +5,7 @@ if the values are spelled as in a text table, and `columns` if they have JSON's 
 column gave the documents their names, it comes first.
 """
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -23,6 +24,8 @@ from mr_canopy.formats.tables.columns import listed
 from mr_canopy.formats.vectors import JsonVectors
 
 _SPELLED, _TYPED = "cells", "columns"
+# The end of a record. No JSON string can hold this, since its quotes would be escaped.
+_COLUMNS = {name: re.compile(rb',"%b":(\{.*\})\}' % name.encode()) for name in (_SPELLED, _TYPED)}
 
 
 def document_records(block: Block, is_spelled: bool) -> bytes:
@@ -33,8 +36,9 @@ def document_records(block: Block, is_spelled: bool) -> bytes:
     for column, cells in block.cells.items():
         columns += [b",", orjson.dumps(column), b":", spelled_texts(cells)]
     names = spelled_texts(block.names) if block.names else b"null"
-    vectors, mark = numbers.spelled_vectors(block.points), _mark(_SPELLED if is_spelled else _TYPED)
-    return interleaved(len(block), [names, b"\t{", vectors, mark, b"{", *columns[1:], b"}}\n"])
+    vectors = numbers.spelled_vectors(block.points)
+    field = b',"%b":{' % (_SPELLED if is_spelled else _TYPED).encode()
+    return interleaved(len(block), [names, b"\t{", vectors, field, *columns[1:], b"}}\n"])
 
 
 def carry_columns(values: Sequence[Any]) -> bool:
@@ -79,31 +83,30 @@ class DocumentVectors(JsonVectors):
         return ({NAME: key} if self._adds_names else {}) | self._carried(value)
 
     def decode_regular(self, text: bytes) -> Block | None:
-        mark = _mark(self._carrier)
-        lines = [line.partition(mark) for line in text.split(b"\n")[:-1]]
-        block = super().decode_regular(b"}\n".join([*(line[0] for line in lines), b""]))
-        if block is None or not all(line[2].endswith(b"}}") for line in lines):
+        pieces = _COLUMNS[self._carrier].split(text)
+        block, objects = super().decode_regular(b"}".join(pieces[0::2])), pieces[1::2]
+        if block is None or len(objects) != len(block):
             return None
         if self.keeps_cells or self.label_columns:
             try:
-                columns = columns_of([orjson.loads(line[2][:-1]) for line in lines])
-                for name in self.label_columns:
-                    block.labels[name] = cell_texts(columns[name])
-            except (ValueError, KeyError):
+                columns = columns_of(list(map(orjson.loads, objects)))
+                block.labels = {name: cell_texts(columns[name]) for name in self.label_columns}
+            except (orjson.JSONDecodeError, KeyError):
                 return None
+            if self._carrier == _SPELLED:
+                columns = {name: cell_texts(cells) for name, cells in columns.items()}
             block.cells = (block.cells if self._adds_names else {}) | columns
         return block
 
     def _carried(self, value: Any) -> dict[str, Any]:
-        return value[self._carrier] if _carrier(value) == self._carrier else {}
+        """Vectors of several runs may be read together, so either field is taken."""
+        columns = value[carrier] if (carrier := _carrier(value)) else {}
+        if self._carrier == _SPELLED:
+            return {name: cell_text(cell) for name, cell in columns.items()}
+        return columns
 
 
 def _carrier(value: Any) -> str | None:
     """The field in which this sparse vector has its columns."""
     fields = value if isinstance(value, dict) and "indices" in value else {}
-    return next((name for name in (_SPELLED, _TYPED) if isinstance(fields.get(name), dict)), None)
-
-
-def _mark(carrier: str) -> bytes:
-    """What stands between a vector and its columns. No JSON string can hold it."""
-    return b',"%b":' % carrier.encode()
+    return next((name for name in _COLUMNS if isinstance(fields.get(name), dict)), None)

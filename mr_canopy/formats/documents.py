@@ -9,11 +9,12 @@ from collections.abc import Iterator, Sequence
 from typing import IO, Any
 
 import numpy as np
+import orjson
 
 from mr_canopy.errors import DataError
 from mr_canopy.formats.block import Block, Fault, RecordError
 from mr_canopy.formats.fields import Columns, columns_of
-from mr_canopy.formats.json_values import as_name, exactly, parsed_record
+from mr_canopy.formats.json_values import as_name, exactly, has_long_numbers, parsed_record
 from mr_canopy.formats.layout import Layout, LineLayout, Row
 from mr_canopy.formats.lines import MAX_LINE_BYTES, NOT_UTF8
 from mr_canopy.formats.mahout import seqfile
@@ -37,6 +38,7 @@ def texts_of(block: Block, layout: Layout) -> Sequence[str]:
 
 def has_json_documents(lines: Sequence[bytes]) -> bool:
     matches = [bool(_JSON_LINE.match(line)) for line in lines[:50]]
+    # The first line decides, unless it is a damaged one among good ones.
     return matches[0] or 2 * sum(matches) >= len(matches)
 
 
@@ -55,13 +57,17 @@ class TextFiles(Layout):
         most = MAX_LINE_BYTES + 1
         content = file.read(most if split.file.codec else min(split.size, most))
         if len(content) > MAX_LINE_BYTES:
-            raise DataError(f"it is one document of more than {MAX_LINE_BYTES >> 20} MiB")
+            raise DataError(
+                f"the file is taken as one document, and a document may have at most "
+                f"{MAX_LINE_BYTES >> 20} MiB. If each line is one, save them as JSON lines"
+            )
         is_json = _JSON_LINE.match(content[: content.find(b"\n") + 1]) is not None
         is_table = split.file.suffix in (*TABLE_SUFFIXES, "parquet", "orc")
         if (is_json or is_table) and not self.options.format:
             raise DataError(
-                "the input is mixed: this file has a document in each row, but the first is one "
-                "document; give files of one kind, or pass --format text"
+                "the input is mixed: this file has a document in each row, but the first file is "
+                "one whole document. Give files of one kind, or pass --format text to take every "
+                "file as one document"
             )
         yield split.file.name, content
 
@@ -118,8 +124,9 @@ class JsonDocuments(LineLayout):
         return value if isinstance(value, dict) else {}
 
     def decode_regular(self, text: bytes) -> Block | None:
+        parse = exactly if has_long_numbers(text) else orjson.loads
         try:
-            records = list(map(exactly, text.split(b"\n")[:-1]))
+            records = list(map(parse, text.split(b"\n")[:-1]))
             texts = [" ".join(map(record.__getitem__, self._texts)) for record in records]
             names = [as_name(record.get(self.id_field)) for record in records]
         except (ValueError, TypeError, KeyError, AttributeError):

@@ -18,7 +18,7 @@ _AS_ZEROS = bytes.maketrans(b"123456789", b"0" * 9)
 
 
 def parsed_record(line: bytes) -> tuple[Any, Any]:
-    """The key, if there is one, and the value."""
+    """The key and the value of a line. The key is None if the line has no tab."""
     keyed = _KEY.match(line)
     key, value = (keyed[1], line[keyed.end() :]) if keyed else (b"", line)
     return (_parsed(key) if key.strip() else None), _parsed(value)
@@ -40,10 +40,15 @@ def cell_texts(values: Sequence[Any]) -> list[str]:
     return list(map(str if set(map(type, values)) <= {str, int} else cell_text, values))
 
 
-def exactly(text: bytes) -> Any:
+def has_long_numbers(text: bytes) -> bool:
     """orjson turns whole numbers beyond 64 bits into floats, which would make long ids alike."""
+    return b"0" * 19 in text.translate(_AS_ZEROS)
+
+
+def exactly(text: bytes) -> Any:
+    """The JSON's value, with every digit of its whole numbers."""
     value = orjson.loads(text)
-    if b"0" * 19 not in text.translate(_AS_ZEROS):
+    if not has_long_numbers(text):
         return value
     try:
         return json.loads(text)
@@ -60,6 +65,7 @@ def is_sparse_vector(vector: Any) -> bool:
 
 
 def usual_size(vectors: Iterable[Any]) -> int:
+    """The number of dimensions that most of them have, or 0 if none is a vector."""
     sizes = Counter(size for size in map(size_of, vectors) if 0 < size < MAX_DIMENSIONS)
     return max(sizes, key=sizes.__getitem__, default=0)
 

@@ -43,7 +43,8 @@ class Survey:
             return True
         if self.wanted is not None:
             return name in self.wanted
-        return not any(type(value) is str and len(value) > LONGEST_CELL for value in values)
+        texts = [value for value in values if type(value) is str]
+        return max(map(len, texts), default=0) <= LONGEST_CELL
 
 
 def cells_of_points(block: Block) -> Columns:

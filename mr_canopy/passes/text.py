@@ -22,6 +22,7 @@ from mr_canopy.core.vocabulary import TermRules, Vocabulary
 from mr_canopy.formats.block import Block
 from mr_canopy.formats.document_vectors import document_records
 from mr_canopy.formats.documents import TEXT, texts_of
+from mr_canopy.formats.fields import Columns
 from mr_canopy.inputs.reading import Reader
 from mr_canopy.passes.carried import Survey, cells_of_points
 from mr_canopy.passes.task import Pass, Task
@@ -29,15 +30,22 @@ from mr_canopy.passes.task import Pass, Task
 EMPTY_DOCUMENTS = "documents with no terms"
 STOPPED, TOO_LONG, RARE = "stop words", "words too long", "rare terms"
 _BUCKETS = 64  # the reducer holds the rare terms of only one at a time
-_CHARACTERS_AT_ONCE, _CHARACTERS_OF_CELL = 1 << 20, 8
+_CHARACTERS_AT_ONCE = 1 << 20
+_CHARACTERS_OF_CELL = 8  # an allowance, so that a batch of empty texts still comes to an end
 
 
 @dataclass
 class Dictionary:
+    """What the first pass finds.
+
+    As in Mahout, a document counts only if it has a term that occurs often enough. A task cannot
+    tell that of a document whose terms are all rare within the task, so it passes on those terms.
+    """
+
     columns: Survey
     frequencies: dict[str, int] = field(default_factory=dict)  # how many documents have each term
     documents: int = 0  # how many have any of the terms
-    undecided: list[list[str]] = field(default_factory=list)  # documents that may have none
+    undecided: list[list[str]] = field(default_factory=list)  # the terms of each such document
 
 
 @dataclass(frozen=True)
@@ -56,10 +64,7 @@ class CountTerms(Pass[Dictionary]):
         for block in _in_batches(task.input):
             counts, cells = counter.count(block.labels[TEXT]), columns.sift(block.cells)
             if task.keep:
-                used, places = distinct(counts.indices)
-                own = from_rows(counts.data, places, counts.indptr, max(len(used), 1))
-                terms = list(map(counter.terms.__getitem__, used.tolist()))
-                task.keep(Block(own, block.names, terms=terms, cells=cells))
+                task.keep(_counted_block(counts, counter.terms, block.names, cells))
             totals = _increased(totals, counts, counts.data)
             frequencies = _increased(frequencies, counts, None)
             is_sure = _has_any(counts, totals >= support)
@@ -126,8 +131,17 @@ class WeighTerms(Pass[None]):
         return None
 
 
+def _counted_block(
+    counts: Sparse, terms: list[str], names: Sequence[str | None] | None, cells: Columns
+) -> Block:
+    """A block for the cache, which lists only the terms that its own documents have."""
+    used, columns = distinct(counts.indices)
+    own = from_rows(counts.data, columns, counts.indptr, max(len(used), 1))
+    return Block(own, names, terms=list(map(terms.__getitem__, used.tolist())), cells=cells)
+
+
 def _counts(block: Block, counter: TermCounter) -> Sparse:
-    """Of the dictionary's terms, in a block of texts or in one that the first pass has counted."""
+    """How often each document has each term of the dictionary. A cached block is renumbered."""
     if block.terms is None:
         return counter.count(block.labels[TEXT])
     own = to_sparse(block.points)
@@ -155,6 +169,7 @@ def _in_batches(reader: Reader) -> Iterator[Block]:
 
 
 def _bucket_records(terms: np.ndarray, totals: Ints, frequencies: Ints) -> Iterator[bytes]:
+    """A task's counts for the reducer, in a line for each bucket of terms."""
     buckets = np.array([zlib.crc32(term.encode()) for term in terms], dtype=np.int64) % _BUCKETS
     for bucket in np.unique(buckets).tolist():
         columns = [column[buckets == bucket].tolist() for column in (terms, totals, frequencies)]
@@ -162,6 +177,7 @@ def _bucket_records(terms: np.ndarray, totals: Ints, frequencies: Ints) -> Itera
 
 
 def _increased(by_term: Ints, counts: Sparse, amounts: np.ndarray | None) -> Ints:
+    """Add each entry's amount, or else 1, to its term's total. There may be new terms."""
     increased = np.bincount(counts.indices, amounts, counts.shape[1]).astype(np.int64)
     increased[: len(by_term)] += by_term
     return increased

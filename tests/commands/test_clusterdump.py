@@ -44,6 +44,12 @@ def test_top_terms(cli, example):
     ]
 
 
+def test_a_mahout_script_that_asks_for_an_evaluation_goes_on(cli, example):
+    outcome = cli("clusterdump -i out -b 100 --evaluate -dm cosine")
+    assert "C-0" in outcome.out
+    assert "silhouette" in outcome.err
+
+
 def test_json(cli, example):
     cli("clusterdump -i out -p out/clusteredPoints -d terms -n 2 -sp 1 -of json -o dump.json")
     with open("dump.json") as lines:
@@ -104,7 +110,7 @@ def test_the_output_may_not_replace_an_input(cli, example):
     ("flags", "cause"),
     [
         ("-of GRAPH_ML", "--plot"),
-        ("-e", "assign"),
+        ("-of TEXT --top 1", "drop --top"),
         ("--plot x.doc", ".png"),
         ("-d absent", "does not exist"),
     ],

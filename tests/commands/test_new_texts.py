@@ -27,7 +27,7 @@ def test_a_text_gets_the_vector_that_it_had_among_the_others(cli, flags):
 def test_new_texts_join_the_stored_topics(cli, topics):
     Path("new.csv").write_text("text\nA planet and its moon in Andromeda\n")
     outcome = cli("vectorize -i new.csv -o new --dictionary vectors/dictionary -wt tf")
-    assert "1 term(s) that are not in the dictionary" in outcome.out
+    assert "1 distinct term(s) that are not in the dictionary" in outcome.out
     assert "no effect" in outcome.err
     cli("assign -i new -c topics -o out")
     assert points_in("out")[0][0] == points_in("topics")[0][0]

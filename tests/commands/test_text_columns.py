@@ -132,3 +132,18 @@ def test_a_data_frames_columns_come_back():
     vectors = mr_canopy.vectorize(SHOPS, text_column=["shop"], char_ngrams=3)
     rows = mr_canopy.dedupe(vectors, measure="cosine", within=0.5).assignments
     assert rows[rows.keep].shop_id.tolist() == [11, 12, 14]
+
+
+def test_vectors_of_a_table_and_of_json_lines_can_be_read_together(cli):
+    Path("a.csv").write_text("id,text,size\n1,red wine,5\n2,pale ale,6\n")
+    write_lines("b", [{"id": 3, "text": "red ale", "size": 7}])
+    cli("vectorize -i a.csv -o old")
+    cli("vectorize -i b -o vectors --dictionary old")
+    cli(DEDUPE, "--table jsonl -i old")
+    assert [(row["id"], row["size"]) for row in table("jsonl")] == [(1, 5), (2, 6), (3, 7)]
+
+
+def test_an_id_in_a_field_with_no_name_is_kept(cli):
+    write_lines("in", [{"": "a", "x": 1.5}, {"": "b", "x": 9.5}])
+    cli("canopy -i in -o out -t2 1 --table jsonl")
+    assert [row["name"] for row in table("jsonl")] == ["a", "b"]

@@ -188,8 +188,10 @@ def test_every_kind_of_drop_is_counted(cli, tmp_path, split_size):
         tmp_path / "texts", ["the cat sat cat", "a dog sat, the dog", "sat one " + "x" * 256]
     )
     assert (
-        "3 stop word(s), 1 word(s) of more than 255 characters, 1 term(s) seen fewer than 2 times, "
-        "1 term(s) outside the frequency limits"
+        "Dropped:        3 occurrence(s) of stop words,\n"
+        "                1 occurrence(s) of words of more than 255 characters,\n"
+        "                1 distinct term(s) seen fewer than 2 times,\n"
+        "                1 distinct term(s) in too few or too many documents\n"
     ) in cli(f"seq2sparse -i texts -o out --split-size {split_size}").out
 
 
@@ -203,7 +205,6 @@ FIRMS = [
 @pytest.mark.parametrize("name", ["in.csv", "in.tsv", "in.parquet", "in.orc", "in.json"])
 def test_text_comes_from_a_tables_columns(cli, tmp_path, name):
     rows = [dict(zip(("firm_id", "title", "town"), firm, strict=True)) for firm in FIRMS]
-    flags = "--id-column firm_id" * (name == "in.json")
     if name == "in.json":
         (tmp_path / name).write_text("".join(json.dumps(row) + "\n" for row in rows))
     elif name.endswith("sv"):
@@ -212,7 +213,7 @@ def test_text_comes_from_a_tables_columns(cli, tmp_path, name):
     else:
         (orc if "orc" in name else pq).write_table(pa.Table.from_pylist(rows), tmp_path / name)
     assert "--text-" in cli("vectorize -o out -i", name, fails=True).err
-    cli("vectorize -o out --text-column title,town -i", name, flags)
+    cli("vectorize -o out --text-column title,town -i", name)
     found = [(key, len(vector["indices"])) for key, vector in records("out/tfidf-vectors")]
     assert found == [("a", 4), ("b", 4), ("c", 1)]
 

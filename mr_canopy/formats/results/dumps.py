@@ -1,7 +1,7 @@
 """The three forms of Mahout's clusterdump."""
 
 from collections.abc import Iterator, Mapping
-from itertools import pairwise, repeat
+from itertools import pairwise
 
 import numpy as np
 import orjson
@@ -16,6 +16,8 @@ from mr_canopy.formats.results.clustered_points import DISTANCE, WEIGHT
 
 
 class Dump:
+    """It shows `words` top terms if there are `terms`, and cuts a long first line to `width`."""
+
     def __init__(self, terms: Mapping[int, str] | None, words: int, width: int | None) -> None:
         self._terms, self._words, self._width = terms, words, width
 
@@ -26,9 +28,9 @@ class Dump:
     def pieces(
         self, clusters: Clusters, members: Iterator[Iterator[bytes]] | None
     ) -> Iterator[str]:
-        for position, entries in zip(
-            range(len(clusters)), members or repeat(iter(())), strict=False
-        ):
+        """`members` gives the entries of each cluster in turn."""
+        for position in range(len(clusters)):
+            entries = next(members) if members else iter(())
             yield from self._cluster(clusters[position : position + 1], entries)
 
     def _cluster(self, cluster: Clusters, entries: Iterator[bytes]) -> Iterator[str]:
@@ -42,7 +44,10 @@ class Dump:
         return f'{{"identifier":"{name}","r":{radius},"c":{center},"n":{count}}}'
 
     def _vectors(self, points: Points) -> list[bytes]:
-        """To three decimals. With any zero, or a dictionary, only the rest is listed, by name."""
+        """As Mahout spells them, to three decimals.
+
+        If a vector has a zero, or there is a dictionary, its other values are listed by name.
+        """
         if is_sparse(points):
             return list(map(self._listed, _rows(points)))
         points = to_dense(points)
@@ -96,16 +101,17 @@ class TextDump(Dump):
 
     def _cluster(self, cluster: Clusters, entries: Iterator[bytes]) -> Iterator[str]:
         head = self._head(cluster)
-        yield (
-            head if self._width is None or len(head) <= self._width else f":{head[: self._width]}"
-        ) + "\n"
+        is_cut = self._width is not None and len(head) > self._width
+        yield f":{head[: self._width]}\n" if is_cut else f"{head}\n"
         if self._terms is not None:
             yield "\tTop Terms: \n"
             yield from (
                 f"\t\t{term:<40}=>{weight!r:>20}\n" for term, weight in self._top_terms(cluster)
             )
         for number, entry in enumerate(entries):
-            yield "\tWeight : [props - optional]:  Point:\n" * (number == 0) + entry.decode() + "\n"
+            if number == 0:
+                yield "\tWeight : [props - optional]:  Point:\n"
+            yield entry.decode() + "\n"
 
 
 class CsvDump(Dump):
@@ -137,7 +143,8 @@ class JsonDump(Dump):
         terms = orjson.dumps([{term: weight} for term, weight in self._top_terms(cluster)]).decode()
         yield f'{{"top_terms":{terms},"cluster":{self._head(cluster)},'
         yield f'"cluster_id":{cluster.ids[0]},"points":['
-        yield from ("," * (number > 0) + entry.decode() for number, entry in enumerate(entries))
+        for number, entry in enumerate(entries):
+            yield ("," if number else "") + entry.decode()
         yield "]}\n"
 
 
