@@ -16,6 +16,7 @@ from typing import Any, NoReturn
 
 from mr_canopy.errors import CanopyError, UsageError
 
+STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
 # The algorithms name a setting as Python callers know it.
 _FLAGS = {
@@ -40,7 +41,7 @@ def status_of_program(name: str, work: Callable[[], object]) -> int:
     """As `status_of`, for work that has the process to itself."""
 
     def prepared() -> None:
-        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        for number in STOP_SIGNALS:
             if signal.getsignal(number) is not signal.SIG_IGN:
                 signal.signal(number, _interrupt)
         sys.unraisablehook = _resend_interrupt

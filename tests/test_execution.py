@@ -3,7 +3,9 @@
 import errno
 import io
 import json
+import os
 import resource
+import signal
 from collections import Counter
 from dataclasses import dataclass
 
@@ -81,6 +83,22 @@ def test_a_worker_can_say_that_the_disk_is_full(tmp_path):
 
     with pytest.raises(CanopyError, match=r"No space left on device; make room.*TMPDIR"):
         list(workers.outcomes([task], 1, tmp_path))
+
+
+def test_a_worker_that_is_interrupted_at_birth_does_not_run_the_drivers_code(tmp_path, monkeypatch):
+    fork, driver = os.fork, os.getpid()
+
+    def interrupted_fork():
+        if (process := fork()) == 0:
+            signal.raise_signal(signal.SIGINT)
+        return process
+
+    monkeypatch.setattr(os, "fork", interrupted_fork)
+    try:
+        assert list(workers.outcomes([lambda: 7], 1, tmp_path)) == [7]
+    finally:
+        if os.getpid() != driver:
+            os._exit(1)
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ import sys
 import tempfile
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -15,7 +15,7 @@ from mr_canopy.core.threads import in_threads
 from mr_canopy.errors import CanopyError
 from mr_canopy.execution import failures
 from mr_canopy.formats.packing import pack, unpack
-from mr_canopy.process import keep_freed_memory, release_freed_memory
+from mr_canopy.process import STOP_SIGNALS, keep_freed_memory, release_freed_memory
 
 
 def outcomes(tasks: Sequence[Callable[[], Any]], cores: int, scratch: Path) -> Iterator[Any]:
@@ -41,7 +41,8 @@ def _run_all(tasks: Sequence[Callable[[], Any]], paths: list[Path], cores: int) 
     try:
         while started < failed or min(running, default=failed) < failed:
             while started < failed and len(running) < cores:
-                running[started] = _fork(tasks[started], paths[started], lifeline)
+                with _signals_held():
+                    running[started] = _fork(tasks[started], paths[started], lifeline)
                 started += 1
             number = _next_to_end(running)
             with open(running[number][1], "rb", closefd=False) as told:
@@ -67,6 +68,17 @@ def _cause_of_death(status: int) -> str:
     return f"a worker process was killed by signal {-status} ({signal.strsignal(-status)})"
 
 
+@contextmanager
+def _signals_held() -> Iterator[None]:
+    """Or a new worker could take an interrupt for the driver's, and run the driver's own code."""
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, ())
+    try:
+        signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+
 def _fork(task: Callable[[], Any], path: Path, lifeline: tuple[int, int]) -> tuple[int, int]:
     watched, held = os.pipe()
     for stream in filter(None, (sys.stdout, sys.stderr)):
@@ -83,6 +95,7 @@ def _work(task: Callable[[], Any], path: Path, pipe: int, lifeline: tuple[int, i
         for number in (signal.SIGINT, signal.SIGHUP):  # the driver hears these too, and ends us
             signal.signal(number, signal.SIG_IGN)
         signal.signal(signal.SIGTERM, signal.SIG_DFL)
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, STOP_SIGNALS)
         os.close(lifeline[1])
         threading.Thread(target=_end_with_driver, args=lifeline[:1], daemon=True).start()
         keep_freed_memory()
