@@ -2,6 +2,7 @@
 
 import math
 from fractions import Fraction
+from itertools import combinations
 
 import numpy as np
 
@@ -150,6 +151,31 @@ def kmeans(points, centers, distance, delta, most):
         if settled:
             return centers, iteration
     return centers, most
+
+
+def most_saving(costs, sizes, k):
+    """Pick k rows of a table of costs, each time the one that leaves the least total."""
+    chosen = []
+    for _ in range(k):
+        rest = [row for row in range(len(costs)) if row not in chosen]
+        chosen.append(min(rest, key=lambda row: dot(costs[[*chosen, row]].min(axis=0), sizes)))
+    return sorted(chosen)
+
+
+def ward_groups(points, k):
+    """Join the two groups that add least to the sum of squares, until k are left."""
+
+    def added(pair):
+        first, second = (points[rows] for rows in pair)
+        gap = first.mean(axis=0) - second.mean(axis=0)
+        return dot(gap, gap) / (1 / len(first) + 1 / len(second))
+
+    groups = [[row] for row in range(len(points))]
+    while len(groups) > k:
+        first, second = min(combinations(groups, 2), key=added)
+        groups.remove(second)
+        first += second
+    return sorted(map(sorted, groups))
 
 
 def originals(points, distance, within, confirm=lambda earlier, later: True):

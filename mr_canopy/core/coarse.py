@@ -10,16 +10,17 @@ from mr_canopy.core import lattice
 from mr_canopy.core.lattice import Snapped
 from mr_canopy.core.points import Ints
 
-_GUESTS = 2.5  # in a canopy, for each centre that an average one has of its own
+_GUESTS = 2.5  # a canopy takes this many guests for each centre at home in an average canopy
 _FEWEST_GUESTS = 48
-_POINTS_PER_CANOPY, _STEPS = 100, 6
+_POINTS_PER_CANOPY = 100
+_STEPS = 6
 
 
 def canopies_of(points: Snapped, count: int, evenly: bool = False) -> Snapped:
-    """The centres of up to that many.
+    """The centres of up to `count` canopies, found by a few steps of k-means.
 
-    In many dimensions those near the middle draw most of the points. With `evenly` all get one
-    length, so that only a point's direction counts.
+    In many dimensions, centres near the middle draw most of the points. With `evenly` all the
+    centres get the same length, so that only a point's direction counts.
     """
     some = points[np.random.default_rng(0).permutation(len(points))[: _POINTS_PER_CANOPY * count]]
     canopies = some[:count]
@@ -34,7 +35,8 @@ def canopies_of(points: Snapped, count: int, evenly: bool = False) -> Snapped:
 
 
 def centers_by_canopy(canopies: Snapped, centers: Snapped) -> list[Ints]:
-    margins = np.ceil(np.vecdot(canopies, canopies) / 2)[:, None] - canopies @ centers.T
+    """For each canopy, the centres that are at home in it and those that are its guests."""
+    margins = lattice.half_norms(canopies)[:, None] - canopies @ centers.T
     margins -= margins.min(axis=0)
     guests = max(int(_GUESTS * len(centers) / len(canopies)), _FEWEST_GUESTS)
     lasts = np.minimum((margins == 0).sum(axis=1) + guests, len(centers)) - 1
@@ -45,5 +47,6 @@ def centers_by_canopy(canopies: Snapped, centers: Snapped) -> list[Ints]:
 
 
 def rows_by_canopy(canopies: Snapped, points: Snapped) -> list[Ints]:
+    """For each canopy, the rows of the points that are at home in it."""
     homes = lattice.nearest(points, canopies)[0]
     return [np.flatnonzero(homes == canopy) for canopy in range(len(canopies))]

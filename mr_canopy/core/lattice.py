@@ -23,17 +23,20 @@ _LONGEST = {False: 2_800.0, True: 2.0**25}
 _HEADROOM = 1.2
 _PROBES = 1_000
 _CACHED_VALUES = 1 << 15
-_FINEST_COST = 100  # in units of the noise that rounding adds
+_FINEST_COST = 100  # a cluster must be this many times as wide, squared, as the rounding error
 
 
 @dataclass(frozen=True, eq=False)
 class Lattice:
-    """Squared Euclidean distances on it follow the measure's squared lengths."""
+    """Embeds points, multiplies them by `scale` and rounds them.
+
+    So a Euclidean distance on the lattice is about `scale` times the measure's length.
+    """
 
     measure: Measure
     origin: Floats
     scale: float
-    is_fine: bool
+    is_fine: bool  # a fine lattice has many more steps, but needs float64
     offset: Floats | None  # what embedding subtracts from the points, if that is all it does
 
     @staticmethod
@@ -42,27 +45,29 @@ class Lattice:
 
     @classmethod
     def around(cls, measure: Measure, points: Floats, is_fine: bool) -> "Lattice":
-        origin, parts = points.mean(axis=0), slices(len(points), CACHED_TILE // points.shape[1])
+        """A lattice that holds all of these points, with some room to spare."""
+        origin = points.mean(axis=0)
+        parts = slices(len(points), CACHED_TILE // points.shape[1])
         widest = max(squared_norms(measure.embed(points[part], origin)).max() for part in parts)
-        scale, some = _LONGEST[is_fine] / _HEADROOM / (widest**0.5 or 1), points[:_PROBES]
-        embedded = measure.embed(some, origin)
-        offsets = some - embedded if embedded.shape == some.shape else None
-        is_shift = offsets is not None and np.ptp(offsets, axis=0).max() * scale < 0.1
-        return cls(measure, origin, scale, is_fine, some[0] - embedded[0] if is_shift else None)
+        scale = _LONGEST[is_fine] / _HEADROOM / (widest**0.5 or 1)
+        return cls(measure, origin, scale, is_fine, _offset(measure, points, origin, scale))
+
+    @property
+    def radius(self) -> float:
+        return _LONGEST[self.is_fine]
 
     @property
     def floats(self) -> Any:
         return np.float64 if self.is_fine else np.float32
 
     def snapped(self, points: Points) -> Snapped:
-        """As integers. A point beyond the lattice is drawn in to its edge."""
+        """The points as integers. A point beyond the lattice is drawn in to its edge."""
         snapped = np.empty((points.shape[0], self._width), np.int32 if self.is_fine else np.int16)
         for part in slices(len(snapped), _CACHED_VALUES // self._width):
             embedded = self.measure.embed(points[part], self.origin)
-            most = _LONGEST[self.is_fine] / np.maximum(np.sqrt(squared_norms(embedded)), 1e-150)
-            embedded *= (
-                np.minimum(self.scale, most)[:, None] if most.min() < self.scale else self.scale
-            )
+            most = self.radius / np.maximum(np.sqrt(squared_norms(embedded)), 1e-150)
+            are_inside = most.min() >= self.scale
+            embedded *= self.scale if are_inside else np.minimum(self.scale, most)[:, None]
             snapped[part] = np.rint(embedded, out=embedded)
         return snapped
 
@@ -71,16 +76,33 @@ class Lattice:
         return int(self.measure.embed(self.origin[None]).shape[1])
 
     def is_at_edge(self, snapped: Snapped) -> Mask:
-        return squared_norms(snapped) > (0.98 * _LONGEST[self.is_fine]) ** 2
+        return squared_norms(snapped) > (0.98 * self.radius) ** 2
 
     def resolves(self, mean_cost: float, width: int) -> bool:
         """Whether clusters this tight, in the lattice's own units, survive the rounding."""
         return mean_cost > _FINEST_COST * width / 12
 
 
+def _offset(measure: Measure, points: Floats, origin: Floats, scale: float) -> Floats | None:
+    """The vector that embedding subtracts from every point, or None if it does more than that."""
+    some = points[:_PROBES]
+    embedded = measure.embed(some, origin)
+    if embedded.shape != some.shape or np.ptp(some - embedded, axis=0).max() * scale >= 0.1:
+        return None
+    return some[0] - embedded[0]
+
+
+def half_norms(points: Snapped) -> Snapped:
+    """Half of each squared norm, rounded up so that it stays a whole number.
+
+    The nearest centre c to a point p is the one with the largest p·c - |c|² / 2.
+    """
+    return np.ceil(squared_norms(points) / 2)
+
+
 def nearest(points: Snapped, centers: Snapped) -> tuple[Ints, Floats]:
     """Each point's nearest centre, the first on a tie, and the squared distance. Takes floats."""
-    halves = np.ceil(squared_norms(centers) / 2)
+    halves = half_norms(centers)
     best, scores = np.empty(len(points), np.int64), np.empty(len(points))
     for part in slices(len(points), max(CACHED_TILE // len(centers), min(points.shape[1], 256))):
         tile = points[part] @ centers.T
@@ -91,6 +113,7 @@ def nearest(points: Snapped, centers: Snapped) -> tuple[Ints, Floats]:
 
 
 def exact_sum(costs: Floats) -> int:
+    """The sum of whole numbers, added in two halves so that neither can overflow."""
     high, low = np.divmod(costs.astype(np.int64), 1 << 30)
     return (int(high.sum()) << 30) + int(low.sum())
 

@@ -10,15 +10,15 @@ import math
 import numpy as np
 
 from mr_canopy.core import coarse
-from mr_canopy.core.lattice import Lattice, Snapped, nearest, sums_by
+from mr_canopy.core.lattice import Lattice, Snapped, half_norms, nearest, sums_by
 from mr_canopy.core.measures import Measure
 from mr_canopy.core.points import Floats, Ints, distinct, slices, squared_norms, to_dense, totals_by
 from mr_canopy.core.screens.screen import CACHED_TILE
 from mr_canopy.core.threads import in_threads
 
-_CANDIDATES = 2  # for each centre
-_GROWTH = 0.3  # of the candidates, in one round
-_FEW = 100  # new candidates, which are not worth threads
+_CANDIDATES = 2  # drawn for each centre that is wanted
+_GROWTH = 0.3  # each round adds this share to the candidates
+_FEW = 100  # so few new candidates are not worth threads
 
 
 def select(
@@ -42,7 +42,7 @@ def select(
 
 
 def _grouped(points: Snapped, weights: Floats, k: int, seed: int, threads: int) -> Ints:
-    """The group of each point, from 0. There are fewer than `k` only if so few points differ."""
+    """The group of each point, from 0. There are `k` groups, unless fewer points differ."""
     canopies = coarse.canopies_of(points, round(math.sqrt(k) / 2))
     candidates = _by_candidate(points, weights, _CANDIDATES * k, canopies, seed, threads)
     groups = distinct(candidates)[1]
@@ -54,15 +54,17 @@ def _grouped(points: Snapped, weights: Floats, k: int, seed: int, threads: int) 
 def _by_candidate(
     points: Snapped, weights: Floats, count: int, canopies: Snapped, seed: int, threads: int
 ) -> Ints:
+    """Draw up to `count` candidates, and give the number of each point's nearest."""
     groups, costs, drawn = np.zeros(len(points), np.int64), np.full(len(points), 1e30), 0
     random, homes = np.random.default_rng(seed % 2**64), coarse.rows_by_canopy(canopies, points)
     by_canopy = [points[rows] for rows in homes]
     while drawn < count and (open_rows := np.flatnonzero(costs > 1)).size:
+        # Taking the first clocks to ring draws points by their odds, without replacement.
         clocks = random.exponential(size=len(open_rows)) / (costs * weights)[open_rows]
         size = min(int(_GROWTH * drawn) + 1, count - drawn, len(open_rows))
         new = points[open_rows[np.argpartition(clocks, size - 1)[:size]]]
         lists = coarse.centers_by_canopy(canopies, new)
-        pairs = zip(by_canopy, map(new.__getitem__, lists), strict=True)
+        pairs = ((own, new[listed]) for own, listed in zip(by_canopy, lists, strict=True))
         found = in_threads(lambda pair: nearest(*pair), pairs, threads if size > _FEW else 1)
         for rows, listed, (best, distances) in zip(homes, lists, found, strict=True):
             is_nearer = distances < costs[rows]
@@ -73,26 +75,26 @@ def _by_candidate(
 
 
 def _joined(sums: Floats, sizes: Floats, k: int, canopies: Snapped, threads: int) -> Ints:
-    """For each candidate, the number of the group that it ends up in. Overwrites the arguments."""
+    """For each candidate, the number of the group that it ends up in.
+
+    This overwrites `sums` and `sizes`. A group is stale once it or its partner has changed.
+    """
     count, means = len(sizes), np.empty(sums.shape, canopies.dtype)
     owners, partners, costs = np.arange(count), np.zeros(count, np.int64), np.zeros(count)
     alive = stale = np.arange(count)
     while len(alive) > k:
         for rows in (stale[part] for part in slices(len(stale), 1024)):
             means[rows] = np.rint(sums[rows] / sizes[rows, None])
-        jobs = [(stale, alive)]
-        if len(stale) > 4 * len(canopies):
-            homes = coarse.rows_by_canopy(canopies, means[stale])
-            lists = coarse.centers_by_canopy(canopies, means[alive])
-            jobs = [(stale[own], alive[listed]) for own, listed in zip(homes, lists, strict=True)]
+        jobs = _with_neighbours(canopies, means, stale, alive)
         found = in_threads(lambda job: _cheapest(means, sizes, *job), jobs, threads)
         for (rows, _), (best, cost) in zip(jobs, found, strict=True):
             partners[rows], costs[rows] = best, cost
 
-        # A pair that is dearer than the last that must be joined waits for cheaper ones to appear.
+        # Only as many of the cheapest are tried as must still go. Cheaper pairs may appear later.
         excess, is_changed = len(alive) - k, np.zeros(count, dtype=bool)
         for one in alive[np.argsort(costs[alive], kind="stable")[:excess]].tolist():
-            if not (is_changed[one] or is_changed[other := partners[one]]):
+            other = partners[one]
+            if not (is_changed[one] or is_changed[other]):
                 is_changed[[one, other]], owners[one] = True, other
                 sums[other] += sums[one]
                 sizes[other] += sizes[one]
@@ -102,20 +104,30 @@ def _joined(sums: Floats, sizes: Floats, k: int, canopies: Snapped, threads: int
     return np.searchsorted(alive, owners)
 
 
+def _with_neighbours(
+    canopies: Snapped, means: Snapped, stale: Ints, alive: Ints
+) -> list[tuple[Ints, Ints]]:
+    """Parts of the stale groups, each with the groups among which it seeks partners."""
+    if len(stale) <= 4 * len(canopies):
+        return [(stale, alive)]
+    homes = coarse.rows_by_canopy(canopies, means[stale])
+    lists = coarse.centers_by_canopy(canopies, means[alive])
+    return [(stale[own], alive[listed]) for own, listed in zip(homes, lists, strict=True)]
+
+
 def _cheapest(means: Snapped, sizes: Floats, rows: Ints, others: Ints) -> tuple[Ints, Floats]:
-    """For each of these groups, the other whose joining it would add least cost; and that cost."""
+    """For each group in `rows`, the one of the `others` that costs least to join, and that cost."""
     right, inverses = means[others], (1 / sizes).astype(means.dtype)
-    halves, best, costs = (
-        np.ceil(squared_norms(right) / 2),
-        np.empty_like(rows),
-        np.empty(len(rows)),
-    )
+    halves = half_norms(right)
+    best, costs = np.empty_like(rows), np.empty(len(rows))
     for part in slices(len(rows), max(CACHED_TILE // len(others), min(means.shape[1], 128))):
         own = rows[part]
-        tile = np.subtract(halves, (left := means[own]) @ right.T)
-        tile += np.ceil(squared_norms(left) / 2)[:, None]
+        left = means[own]
+        tile = halves - left @ right.T
+        tile += half_norms(left)[:, None]
         tile /= inverses[own, None] + inverses[others]
         places = np.searchsorted(others, own).clip(max=len(others) - 1)
-        tile[np.flatnonzero(others[places] == own), places[others[places] == own]] = np.inf
+        is_itself = others[places] == own
+        tile[is_itself, places[is_itself]] = np.inf
         best[part], costs[part] = others[tile.argmin(axis=1)], tile.min(axis=1)
     return best, costs

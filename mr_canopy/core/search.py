@@ -1,37 +1,31 @@
 """Which centres are near which points: exactly what `Measure.between` says, but quickly.
 
 A screen bounds the distances. Pairs that its bounds leave in doubt are measured directly. When
-it leaves too many, the next screen takes over for good.
+it leaves too many, the next screen takes over for good. The screens that suit some centres form a
+ladder, from the quickest to the one that always works, and a *rung* is a place on it.
 """
 
-import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import cached_property
 from itertools import chain, islice
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from mr_canopy.core.folding import FoldedCenters
 from mr_canopy.core.measures import Measure
 from mr_canopy.core.points import (
     Floats,
     Ints,
     Mask,
     Points,
-    Sparse,
-    entry_rows,
-    from_rows,
     is_sparse,
     like,
     row_sizes,
-    row_sums,
     slices,
     slices_by_size,
     take,
-    to_dense,
     to_sparse,
-    values_per_row,
-    with_values,
 )
 from mr_canopy.core.screens import Screen, Shortlist, UnsuitedError, precise_screen_for, screens_for
 from mr_canopy.core.threads import in_threads
@@ -41,8 +35,7 @@ _DENSE_VALUES_AT_ONCE = 1 << 15
 _SPARSE_VALUES_AT_ONCE = 1 << 19
 _ESTIMATES_AT_ONCE = 1 << 18
 _LARGEST_PIECE = 1 << 20  # in values; sparse ones take four times the room
-_LARGEST_TABLE = 6 << 20
-_WORTH_A_SCREEN = 1 << 22  # fewer values are measured before scipy.spatial would have loaded
+_WORTH_A_SCREEN = 1 << 22  # values; measuring fewer is quicker than importing scipy.spatial
 
 
 class Pairs(NamedTuple):
@@ -57,7 +50,7 @@ class Pairs(NamedTuple):
 
 
 class Search:
-    """Searches among fixed centres, of which there must be one or more. Safe in threads."""
+    """Searches among one or more fixed centres. Threads may share it."""
 
     def __init__(self, measure: Measure, centers: Points) -> None:
         self.measure = measure
@@ -65,7 +58,8 @@ class Search:
         self.count = centers.shape[0]
         self._makers = screens_for(measure, centers)
         self._screens: dict[int, Screen] = {}
-        self._rung = self._values_measured = 0
+        self._rung = 0
+        self._values_measured = 0
 
     def within(self, points: Points, radius: float, inner: float | None = None) -> Iterator[Pairs]:
         """The pairs at a distance below `radius`, in batches that never divide a point's pairs."""
@@ -82,7 +76,8 @@ class Search:
     def nearest(self, points: Points, threads: int = 1) -> tuple[Ints, Floats]:
         """Each point's nearest centre (the first, on a tie) and the distance to it."""
         pieces = (part for _, part in _pieces(like(points, self.centers)))
-        first = map(self._nearest_by_any_screen, islice(pieces, 1))  # which builds the screens
+        # The first piece goes alone, so that the threads do not each build the screens.
+        first = map(self._nearest_by_any_screen, islice(pieces, 1))
         found = chain(first, in_threads(self._nearest_by_any_screen, pieces, threads))
         best, distances = zip((np.empty(0, dtype=np.int64), np.empty(0)), *found, strict=True)
         return np.concatenate(best), np.concatenate(distances)
@@ -103,7 +98,7 @@ class Search:
         """The direct distances of these pairs."""
         points = like(points, self.centers)
         if is_sparse(points):
-            sizes = np.diff(points.indptr)[rows] + np.diff(to_sparse(self.centers).indptr)[centers]
+            sizes = row_sizes(points)[rows] + row_sizes(self.centers)[centers]
             parts = slices_by_size(sizes + 1, _SPARSE_VALUES_AT_ONCE)
         else:
             parts = slices(len(rows), _DENSE_VALUES_AT_ONCE // points.shape[1])
@@ -117,10 +112,12 @@ class Search:
         rung, done = self._rung, 0
         try:
             screen = self._screen(rung)
-            for found in screen.near(points, float(screen.key(self._above(radius)))):
-                inside = self._surely_below(screen, found, radius)
-                close = inside if inner == radius else self._surely_below(screen, found, inner)
-                maybe_close = found.low <= np.float64(screen.key(self._above(inner)))
+            sure, limit = self._keys_around(screen, radius)
+            inner_sure, inner_limit = self._keys_around(screen, inner)
+            for found in screen.near(points, float(limit)):
+                inside = _surely_below(found, sure)
+                close = inside if inner == radius else _surely_below(found, inner_sure)
+                maybe_close = found.low <= inner_limit
                 doubtful = np.flatnonzero(~inside | (maybe_close & ~close))
                 self._check_workload(rung, len(doubtful), found.stop - done)
                 distances = self.between(points, found.rows[doubtful], found.centers[doubtful])
@@ -142,6 +139,7 @@ class Search:
                 self._rung = max(self._rung, rung + 1)
 
     def _nearest(self, points: Points, rung: int) -> tuple[Ints, Floats]:
+        """Measure the screen's guesses, and then every centre that might be as near."""
         screen = self._screen(rung)
         best, runner_up = screen.guess(points)
         distances = self._to_guesses(points, best)
@@ -164,54 +162,16 @@ class Search:
         return best, distances
 
     def _to_guesses(self, points: Points, best: Ints) -> Floats:
-        rows, order = np.arange(len(best)), self.measure.order
-        can_fold = self.measure.treats_columns_alike and order is not None and 1 <= order <= 2
-        if not (can_fold and values_per_row(self.centers) > 4 * values_per_row(points)):
-            return self.between(points, rows, best)
-        distances = self.measure.between(*self._folded(to_sparse(points), best, order or 2))
-        # Near its centre, a point's distance is lost in the subtraction that folding takes.
-        reach = self.measure.length(distances) ** (order or 2)
-        scale = self._center_powers[best] if self.measure.ceiling == math.inf else 1
-        unsure = np.flatnonzero(reach < 1e-3 * scale)
+        if not FoldedCenters.suit(self.measure, self.centers, points):
+            return self.between(points, np.arange(len(best)), best)
+        distances, is_unsure = self._folded.distances(to_sparse(points), best)
+        unsure = np.flatnonzero(is_unsure)
         distances[unsure] = self.between(points, unsure, best[unsure])
         return distances
 
-    def _folded(self, points: Sparse, best: Ints, order: float) -> tuple[Sparse, Sparse]:
-        """The points and their centres, with all of a centre that its point lacks as one value.
-
-        The mean of many documents has far more terms than any one, and this spares visiting them.
-        """
-        width = points.shape[1]
-        shared = self._center_values(
-            np.repeat(best * width, np.diff(points.indptr)) + points.indices
-        )
-        rest = self._center_powers[best] - row_sums(with_values(points, abs(shared) ** order))
-        starts = points.indptr + np.arange(len(points.indptr))
-        values, indices = np.empty(starts[-1]), np.full(starts[-1], width, points.indices.dtype)
-        is_shared = np.ones(starts[-1], dtype=bool)
-        is_shared[starts[1:] - 1] = False
-        values[is_shared], indices[is_shared] = shared, points.indices
-        values[starts[1:] - 1] = np.maximum(rest, 0) ** (1 / order)
-        widened = from_rows(points.data, points.indices, points.indptr, width + 1)
-        return widened, from_rows(values, indices, starts, width + 1)
-
     @cached_property
-    def _center_values(self) -> Callable[[Ints], Floats]:
-        """Looks values up by centre * width + dimension, in a dense table if one fits."""
-        centers = to_sparse(self.centers)
-        if self.count * centers.shape[1] <= _LARGEST_TABLE:
-            return to_dense(centers).take
-        cells = entry_rows(centers) * centers.shape[1] + centers.indices
-
-        def values(wanted: Ints) -> Floats:
-            places = np.searchsorted(cells, wanted).clip(max=len(cells) - 1)
-            return np.where(cells[places] == wanted, centers.data[places], 0)
-
-        return values
-
-    @cached_property
-    def _center_powers(self) -> Floats:
-        return row_sums(abs(self.centers) ** (self.measure.order or 2))
+    def _folded(self) -> FoldedCenters:
+        return FoldedCenters(self.measure, to_sparse(self.centers))
 
     @cached_property
     def _precise_screen(self) -> Screen:
@@ -230,21 +190,26 @@ class Search:
             raise UnsuitedError
 
     def _above(self, distance: Any) -> Any:
+        """A little more than the distance: enough to cover any rounding."""
         return distance * (1 + _MARGIN) + self.measure.noise
 
-    def _surely_below(self, screen: Screen, found: Shortlist, radius: float) -> Mask:
-        if found.high is None:
-            return np.zeros(len(found.rows), dtype=bool)
+    @np.errstate(over="ignore")  # the key of a huge radius may be infinite
+    def _keys_around(self, screen: Screen, radius: float) -> tuple[np.float64, np.float64]:
+        """A pair with a key under the first is surely within the radius; over the second, not."""
         below = max(radius * (1 - _MARGIN) - self.measure.noise, 0)
-        return found.high < np.float64(screen.key(below))
+        low, high = (screen.key(np.float64(edge)) for edge in (below, self._above(radius)))
+        return np.float64(low), np.float64(high)
+
+
+def _surely_below(found: Shortlist, key: np.float64) -> Mask:
+    return np.zeros(len(found.rows), dtype=bool) if found.high is None else found.high < key
 
 
 def _pieces(points: Points) -> Iterator[tuple[int, Points]]:
-    """A screen makes several copies of its points, so it gets only so many. Each has its start."""
+    """Pieces of the points, each with its first row. A screen makes several copies of a piece."""
     room = _LARGEST_PIECE // 4 if is_sparse(points) else _LARGEST_PIECE
     if points.size > 1.5 * room:
-        yield from (
-            (int(part.start), points[part]) for part in slices_by_size(row_sizes(points), room)
-        )
+        for part in slices_by_size(row_sizes(points), room):
+            yield int(part.start), points[part]
     elif points.shape[0]:
         yield 0, points

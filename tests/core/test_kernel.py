@@ -1,5 +1,6 @@
 """The block kernel gives what the obvious loop gives."""
 
+import sys
 import zlib
 
 import numpy as np
@@ -92,6 +93,15 @@ def test_many_centers_through_trees_tiles_and_changes_of_strategy(name, dimensio
     for share in (0.002, 0.3):
         t1, t2 = ordered[int(share * len(ordered))], ordered[int(share * len(ordered) / 2)]
         assert_search_agrees(Search(measure, centers), points, matrix, t1, t2)
+
+
+@pytest.mark.parametrize("name", obvious.MEASURE_NAMES)
+def test_the_largest_radius_holds_every_pair(name, spelling):
+    measure, _ = obvious.measures(3)[name]
+    points = awkward_points("blobs", np.random.default_rng(0), 30, 3)
+    block = spelled(points, spelling if measure.treats_columns_alike else "dense")
+    for radius in (1e300, sys.float_info.max):
+        assert sum(len(pairs.rows) for pairs in Search(measure, block).within(block, radius)) == 900
 
 
 def test_a_tree_serves_many_centers_in_few_dimensions():

@@ -1,4 +1,4 @@
-"""Search strategies. Each bounds distances cheaply; none decides a close call."""
+"""Screens, the strategies of a search. Each bounds distances cheaply; none decides a close call."""
 
 import math
 from collections.abc import Callable
@@ -20,34 +20,15 @@ __all__ = ["Screen", "Shortlist", "UnsuitedError", "precise_screen_for", "screen
 
 ScreenMaker = Callable[[Measure, Suited], Screen]
 _SINGLE, _DOUBLE = np.dtype(np.float32), np.dtype(np.float64)
-_NARROW = 512  # a sparse point with no more dimensions is cheap to spell out
+_NARROW = 512  # a sparse point with no more dimensions than this is cheap to make dense
 
 
 def screens_for(measure: Measure, centers: Points) -> list[ScreenMaker]:
-    """The strategies that suit these centres, quickest first. The last one always works."""
-    count, dimensions = centers.shape
-    order = measure.order
-    if order is None:
+    """The screens that suit these centres, quickest first. The last one always works."""
+    if measure.order is None:
         return [EveryPair]
-    if is_sparse(centers):
-        if order != 2 and dimensions <= _NARROW:
-            return [partial(Densified, screen=make) for make in _dense_screens(measure, order)]
-        if order > 2:
-            return [LargestEntry]
-        products = [partial(SparseProduct, dtype=dtype) for dtype in (_SINGLE, _DOUBLE)]
-        is_many = count >= 20 and not isinstance(measure, Tanimoto)
-        return [RareTerms, *products] if is_many else [*products]
-    tree_pays = dimensions <= 6 and count >= 256 * 2**dimensions
-    if tree_pays and order in (1, 2, math.inf) and not isinstance(measure, Tanimoto):
-        return [Tree, *_dense_screens(measure, order)]
-    screens = _dense_screens(measure, order)
-    if order == 2 and dimensions <= 16 and count >= 512 and screens[-1] is Direct:
-        screens.insert(-1, Tree)  # products fail only on tight clusters far apart, which suit it
-    if order != 2 or isinstance(measure, Tanimoto):
-        return screens
-    if FEWEST_DIMENSIONS <= dimensions <= MOST_DIMENSIONS and count >= 2 * dimensions:
-        screens[0] = Projected
-    return [Grid, *screens] if count >= FEWEST_CENTERS else screens
+    choose = _for_sparse if is_sparse(centers) else _for_dense
+    return choose(measure, measure.order, *centers.shape)
 
 
 def precise_screen_for(measure: Measure, centers: Points) -> ScreenMaker:
@@ -57,7 +38,33 @@ def precise_screen_for(measure: Measure, centers: Points) -> ScreenMaker:
     return screens_for(measure, centers)[-1]
 
 
-def _dense_screens(measure: Measure, order: float) -> list[ScreenMaker]:
+def _for_sparse(measure: Measure, order: float, count: int, dimensions: int) -> list[ScreenMaker]:
+    if order != 2 and dimensions <= _NARROW:
+        return [partial(Densified, screen=make) for make in _all_pairs(measure, order)]
+    if order > 2:
+        return [LargestEntry]
+    products = [partial(SparseProduct, dtype=dtype) for dtype in (_SINGLE, _DOUBLE)]
+    is_many = count >= 20 and not isinstance(measure, Tanimoto)
+    return [RareTerms, *products] if is_many else [*products]
+
+
+def _for_dense(measure: Measure, order: float, count: int, dimensions: int) -> list[ScreenMaker]:
+    screens = _all_pairs(measure, order)
+    if isinstance(measure, Tanimoto):  # only the plain products can bound a relative length
+        return screens
+    if dimensions <= 6 and count >= 256 * 2**dimensions and order in (1, 2, math.inf):
+        return [Tree, *screens]
+    if order != 2:
+        return screens
+    if dimensions <= 16 and count >= 512:
+        screens.insert(-1, Tree)  # products fail only on tight clusters far apart, which suit it
+    if FEWEST_DIMENSIONS <= dimensions <= MOST_DIMENSIONS and count >= 2 * dimensions:
+        screens[0] = Projected
+    return [Grid, *screens] if count >= FEWEST_CENTERS else screens
+
+
+def _all_pairs(measure: Measure, order: float) -> list[ScreenMaker]:
+    """The screens that bound every pair of dense points."""
     single, double = partial(Product, dtype=_SINGLE), partial(Product, dtype=_DOUBLE)
     if isinstance(measure, Tanimoto):
         return [single, double]

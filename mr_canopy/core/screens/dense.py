@@ -8,7 +8,7 @@ import numpy as np
 from mr_canopy.core.measures import Measure
 from mr_canopy.core.points import Floats, squared_norms
 from mr_canopy.core.screens.product import ProductScreen
-from mr_canopy.core.screens.screen import Bounds, Keys, TileScreen
+from mr_canopy.core.screens.screen import Bounds, Keys, TileScreen, evenly_spaced
 
 _DOUBLE_EPSILON = float(np.finfo(float).eps)
 _METRICS: dict[float, Any] = {1: "cityblock", 2: "euclidean", math.inf: "chebyshev"}
@@ -16,7 +16,7 @@ _METRICS: dict[float, Any] = {1: "cityblock", 2: "euclidean", math.inf: "chebysh
 
 def middle_of(centers: Floats) -> Floats:
     """An origin among the centres, whatever their offset and however far a few of them stray."""
-    some = np.sort(centers[:: len(centers) // 32 + 1], axis=0)
+    some = np.sort(evenly_spaced(centers, 32), axis=0)
     return some[len(some) // 2]
 
 
@@ -60,9 +60,10 @@ class Product(ProductScreen):
         return left, norms
 
     def _fit(self, centers: Floats) -> None:
-        pass
+        """Learn whatever `_lift` needs from the embedded centres."""
 
     def _lift(self, embedded: Floats) -> Floats:
+        """Coordinates whose Euclidean distance gives a lower bound on the length."""
         return embedded
 
 
@@ -80,7 +81,7 @@ class Thermometer(Product):
         return length
 
     def _fit(self, centers: Floats) -> None:
-        some = np.sort(centers[:: len(centers) // 256 + 1], axis=0)
+        some = np.sort(evenly_spaced(centers, 256), axis=0)
         strays = len(some) // 50
         edges = np.linspace(some[strays], some[-1 - strays], self._BANDS + 1)
         self._floors, self._ceilings = edges[:-1].ravel(), edges[1:].ravel()

@@ -20,6 +20,7 @@ from mr_canopy.core.screens.screen import (
     Shortlist,
     UnsuitedError,
     best_of,
+    evenly_spaced,
     rounded_up,
 )
 
@@ -36,15 +37,15 @@ class Grid(Product):
         super().__init__(measure, centers, np.dtype(np.float32))
         embedded = measure.embed(centers, self._origin)
         self._rounding = rounding_of(embedded)
-        self._usual_key: float | None = None
-        axes = _widest_axes(embedded[:: self.count // 1024 + 1])
+        self._usual_key: float | None = None  # within which most points have had a centre
+        axes = _widest_axes(evenly_spaced(embedded, 1024))
         coordinates = embedded @ axes
-        bands = _band_counts(coordinates[:: self.count // 1024 + 1], self.count / _CENTERS_PER_CELL)
+        bands = _band_counts(evenly_spaced(coordinates, 1024), self.count / _CENTERS_PER_CELL)
         self._axes, self._axis_of_band = axes, np.repeat(np.arange(len(bands)), bands)
 
         cells, edges, first_bands = np.zeros(self.count, np.int64), [], starts_of(bands)
         for values, count in zip(coordinates.T, bands, strict=False):
-            cuts = np.quantile(values[:: self.count // 8192 + 1], np.arange(1, count) / count)
+            cuts = np.quantile(evenly_spaced(values, 8192), np.arange(1, count) / count)
             cells = cells * count + np.searchsorted(cuts, values)
             edges.append([[-np.inf, *cuts], [*cuts, np.inf]])
         self._floors, self._ceilings = np.hstack(edges)
@@ -58,19 +59,19 @@ class Grid(Product):
     def near(self, points: Floats, limit: float | Floats) -> Iterator[Shortlist]:
         embedded = self.measure.embed(points, self._origin)
         left, norms = self.left_factor(embedded)
-        high = self.finish(points, left.__getitem__, norms, self._error).high
-        assert high is not None
+        gap = self.gaps(norms, self._error)
         limits = np.broadcast_to(rounded_up(limit, self.dtype), len(left))
         left, reach = _with_filler(left, -2), np.append(limits, self.dtype.type(-np.inf))
         for rows, pages, stop in self._visits(embedded, limits):
             rows, centers, low = self._scanned(left, reach, rows, pages)
-            yield Shortlist(rows, centers, low, high(rows, centers, low), stop)
+            yield Shortlist(rows, centers, low, low + gap(rows, centers), stop)
 
     def guess(self, points: Floats) -> tuple[Ints, Keys]:
-        """Look as far as most points need to. The others meet all the centres."""
+        """Search only as far as most points need. The rest are compared with every centre."""
         if (reach := self._usual_key) is None:
-            some = points[:: len(points) // _PROBES + 1]
-            lowest = [self.bounds(some).low(part).min(axis=1) for part in self._parts(len(some))]
+            some = evenly_spaced(points, _PROBES)
+            low = self.bounds(some).low
+            lowest = [low(part).min(axis=1) for part in self._parts(len(some))]
             reach = 2 * max(float(np.quantile(np.concatenate(lowest), 0.9)), self._error)
         found = ((s.rows, s.centers, s.low) for s in self.near(points, reach))
         best, lowest_keys, runner_up = best_of(found, np.full(len(points), reach))
@@ -81,7 +82,7 @@ class Grid(Product):
         return best, runner_up
 
     def _visits(self, embedded: Floats, limits: Keys) -> Iterator[tuple[Ints, Ints, int]]:
-        """Points with the pages that they may be near to, in batches; and where each ends."""
+        """Batches of points, each paired with a page that may be near; and where a batch ends."""
         total, count = len(embedded), len(self._pages)
         coordinates = (embedded @ self._axes)[:, self._axis_of_band]
         gaps = np.maximum(self._floors - coordinates, coordinates - self._ceilings)
@@ -99,7 +100,11 @@ class Grid(Product):
                 places, listed = [], 0
 
     def _scanned(self, left: Keys, reach: Keys, rows: Ints, pages: Ints) -> tuple[Ints, Ints, Keys]:
-        """Each page meets its visitors in groups of one size, so that numpy can loop over them."""
+        """The pairs within reach, as rows, centres and lower bounds.
+
+        The points that visit a page are put in groups of one size, so that a single batched
+        product serves many pages.
+        """
         size = int(np.clip(2 ** np.round(np.log2(len(rows) / len(self._pages) / 4 + 1)), 8, 128))
         group_pages, visits = _paged(pages, size)
         visitors = np.append(rows, -1)[visits]
@@ -107,6 +112,7 @@ class Grid(Product):
         for part in slices(len(visitors), CACHED_TILE // (size * max(_PAGE, left.shape[1]))):
             tile = left.take(visitors[part], axis=0) @ self._pages.take(group_pages[part], axis=0)
             limits = reach[visitors[part]]
+            # Comparing with one number is quicker, if all the points have the same limit.
             is_even = reach[0] == limits.max() == limits[visitors[part] >= 0].min()
             found = np.flatnonzero(tile <= (reach[0] if is_even else limits[..., None]))
             places.append(found + part.start * size * _PAGE)
@@ -121,7 +127,7 @@ class Grid(Product):
 
 
 def _widest_axes(some: Floats) -> Floats:
-    """As columns. The data's own axes are the best, unless the principal ones are much wider."""
+    """The axes to cut, as columns: the data's own, unless the principal ones are much wider."""
     variances = some.var(axis=0)
     own = np.argsort(-variances)[:_MOST_AXES]
     principal = principal_axes(some, len(own))
@@ -132,7 +138,7 @@ def _widest_axes(some: Floats) -> Floats:
 
 
 def _band_counts(coordinates: Floats, cells: float) -> list[int]:
-    """For the first few axes. The axis with the widest bands is always the next to get another."""
+    """How many bands each of the first axes gets. The next goes where the bands are widest."""
     spreads, counts = coordinates.std(axis=0), np.ones(coordinates.shape[1], dtype=int)
     while counts.prod() < 0.8 * cells:
         counts[(spreads / counts).argmax()] += 1
@@ -145,14 +151,13 @@ def _paged(keys: Ints, size: int) -> tuple[Ints, Ints]:
     lengths = np.diff(starts, append=len(keys))
     counts = -(-lengths // size)
     pages = np.full((counts.sum(), size), -1)
-    pages.put(
-        np.arange(len(keys)) + np.repeat(starts_of(counts)[:-1] * size - starts, lengths), order
-    )
+    shifts = starts_of(counts)[:-1] * size - starts
+    pages.put(np.arange(len(keys)) + np.repeat(shifts, lengths), order)
     return np.repeat(distinct, counts), pages
 
 
 def _with_filler(factor: Keys, norm_column: int) -> Keys:
-    """With one more row, for the position -1, which is far from everything."""
+    """The factor with one more row, for the position -1, which is far from everything."""
     filler = np.zeros((1, factor.shape[1]), factor.dtype)
     filler[0, norm_column] = 1e30
     return np.concatenate([factor, filler])

@@ -22,7 +22,7 @@ class ProductScreen(TileScreen):
         self.dtype = dtype
         self.unit = 1.0
         self._underflow = float(np.finfo(dtype).tiny) * 1e8
-        self._relative = isinstance(measure, Tanimoto)
+        self._relative = isinstance(measure, Tanimoto)  # keys are divided by |a|² + |b|²
         self._center_sizes = squared_norms(centers) if self._relative else np.empty(0)
 
     def set_centers(self, norms: Floats) -> None:
@@ -44,9 +44,11 @@ class ProductScreen(TileScreen):
         return self.measure.distance(np.sqrt(key) * (1 if self._relative else self.unit))
 
     def error(self, terms: int) -> float:
+        """The relative rounding error of a dot product with so many terms."""
         return (terms + 16) * float(np.finfo(self.dtype).eps)
 
     def in_units(self, norms: Floats) -> Floats:
+        """Squared norms as keys. Points far larger than the centres would overflow a float32."""
         if norms.max(initial=0) > 1e30 * self.unit**2 and self.dtype == np.float32:
             raise UnsuitedError
         return norms / self.unit**2
@@ -57,8 +59,15 @@ class ProductScreen(TileScreen):
         left[:, -1] = 1
 
     def write_center_norms(self, right: Keys, error: float) -> None:
+        """Fill the last two rows of the product's right factor."""
         right[-2] = 1
         right[-1] = self._center_norms * (1 - error)
+
+    def gaps(self, norms: Floats, error: float) -> Callable[[Ints, Ints], Keys]:
+        """A function that says, for pairs, how far the upper bound is above the lower."""
+        point_gaps = (2 * (error * norms + self._underflow)).astype(self.dtype)
+        center_gaps = (2 * error * self._center_norms).astype(self.dtype)
+        return lambda rows, centers: point_gaps[rows] + center_gaps[centers]
 
     def finish(
         self, points: Suited, low: Callable[[slice], Keys], norms: Floats, error: float
@@ -66,12 +75,7 @@ class ProductScreen(TileScreen):
         """The bounds that follow from `low`, the tiles of the product."""
         if self.measure.order != 2:
             return Bounds(low)
-        point_gaps = (2 * (error * norms + self._underflow)).astype(self.dtype)
-        center_gaps = (2 * error * self._center_norms).astype(self.dtype)
-
-        def gap(rows: Ints, centers: Ints) -> Keys:
-            return point_gaps[rows] + center_gaps[centers]
-
+        gap = self.gaps(norms, error)
         if not self._relative:
             return Bounds(low, lambda rows, centers, floor: floor + gap(rows, centers))
         point_sizes, center_sizes = map(self._size, (squared_norms(points), self._center_sizes))

@@ -12,13 +12,14 @@ import numpy as np
 
 from mr_canopy.core.measures import Measure
 from mr_canopy.core.points import Floats, Ints, Mask, slices, squared_norms
+from mr_canopy.core.projection import principal_directions
 from mr_canopy.core.screens.dense import Product
-from mr_canopy.core.screens.screen import Keys, Shortlist, best_of, rounded_up
+from mr_canopy.core.screens.screen import Keys, Shortlist, best_of, evenly_spaced, rounded_up
 
 FEWEST_DIMENSIONS, MOST_DIMENSIONS = 96, 4096
 _SHARES = (1 / 12, 1 / 8, 1 / 6, 1 / 4, 1 / 3, 1 / 2)  # of the components, to try
-_PAIR_COST = 36  # of one pair's full product, in pairs of a matrix product
-_SCAN_COST = 24  # of one entry of a tile, in components
+_PAIR_COST = 36  # one pair's product costs as much as this many pairs in a matrix product
+_SCAN_COST = 24  # scanning an entry of a tile costs as much as this many components
 _PATIENCE = 60  # before finding the axes, spend about as long as that will take
 _PROBES = 64
 
@@ -36,6 +37,7 @@ class Projection(NamedTuple):
         return self._short(right, -1, -1)
 
     def _short(self, factor: Keys, norm_column: int, sign: int) -> Keys:
+        """The components, the norm of what they leave out, and the factor's last two columns."""
         width, count = self.axes.shape
         error = (count**0.5 + 2) * (width + 16) * float(np.finfo(np.float32).eps)
         short = np.empty((len(factor), count + 3), np.float32)
@@ -46,17 +48,20 @@ class Projection(NamedTuple):
         return short
 
 
-def principal_directions(points: Keys) -> Keys:
-    """All of them, as columns, widest first."""
-    return np.linalg.eigh((points.T @ points).astype(float))[1][:, ::-1].astype(np.float32)
+class _Plan(NamedTuple):
+    projection: Projection
+    right: Keys  # the centres' short factor
 
 
 class Projected(Product):
-    """It acts as a plain `Product` until it has had much to do, and for good if that is quicker."""
+    """Acts as a plain `Product` until it has seen enough points to repay finding the components.
+
+    It goes on doing so if no number of components proves to be quicker.
+    """
 
     def __init__(self, measure: Measure, centers: Floats) -> None:
         super().__init__(measure, centers, np.dtype(np.float32))
-        self._plans: dict[bool, tuple[Projection, Keys] | None] = {}  # by whether it is to guess
+        self._plans: dict[bool, _Plan | None] = {}  # True for `guess`, False for `near`
         self._points_seen = 0
 
     def near(self, points: Floats, limit: float | Floats) -> Iterator[Shortlist]:
@@ -65,27 +70,26 @@ class Projected(Product):
             yield from super().near(points, limit)
             return
         left, norms = self.left_factor(self.measure.embed(points, self._origin))
-        high = self.finish(points, left.__getitem__, norms, self._error).high
-        assert high is not None
-        short, reach = plan[0].left(left), rounded_up(limit, self.dtype)
+        gap = self.gaps(norms, self._error)
+        short, reach = plan.projection.left(left), rounded_up(limit, self.dtype)
         for part in self._parts(len(left)):
-            rows, centers, low = self._full(left, part, short[part] @ plan[1] <= reach, reach)
-            yield Shortlist(rows, centers, low, high(rows, centers, low), part.stop)
+            rows, centers, low = self._full(left, part, short[part] @ plan.right <= reach, reach)
+            yield Shortlist(rows, centers, low, low + gap(rows, centers), part.stop)
 
     def guess(self, points: Floats) -> tuple[Ints, Keys]:
         if (plan := self._plan(points, None)) is None:
             return super().guess(points)
         left, _ = self.left_factor(self.measure.embed(points, self._origin))
-        short, floors, found = plan[0].left(left), np.empty(len(left)), []
+        short, floors, found = plan.projection.left(left), np.empty(len(left)), []
         for part in self._parts(len(left)):
-            tile = short[part] @ plan[1]
+            tile = short[part] @ plan.right
             floors[part] = reach = self._reach(left[part], tile)
             found.append(self._full(left, part, tile <= reach[:, None], reach[:, None]))
         best, _, runner_up = best_of(found, floors)
         return best, runner_up
 
     def _reach(self, left: Keys, tile: Keys) -> Keys:
-        """Clearly above the key of the centre with the lowest bound."""
+        """For each point, a key that is surely above that of the centre with the lowest bound."""
         likeliest = tile.argmin(axis=1)
         norms = abs(left[:, -2]) + self._by_center[likeliest, -1]
         return np.vecdot(left, self._by_center[likeliest]) + 4 * self._error * norms
@@ -99,33 +103,40 @@ class Projected(Product):
         else:
             low = np.empty(len(places), self.dtype)
             for some in slices(len(places), (1 << 16) // left.shape[1]):
-                pair = (
-                    left[part].take(rows[some], axis=0),
-                    self._by_center.take(centers[some], axis=0),
-                )
-                low[some] = np.vecdot(*pair)
+                own = left[part].take(rows[some], axis=0)
+                low[some] = np.vecdot(own, self._by_center.take(centers[some], axis=0))
         kept = low <= np.broadcast_to(reach, (len(is_open), 1))[rows, 0]
         return rows[kept] + part.start, centers[kept], low[kept]
 
-    def _plan(self, points: Floats, limit: float | None) -> tuple[Projection, Keys] | None:
-        """The quickest number of components for some of these points, with its right factor."""
-        guesses, width = limit is None, self._dimensions
+    def _plan(self, points: Floats, limit: float | None) -> _Plan | None:
+        """The plan for a search within `limit` or, with no limit, for a guess; if one pays."""
+        is_guess = limit is None
         self._points_seen += len(points)
-        if guesses not in self._plans and self._points_seen * self.count > _PATIENCE * width**2:
-            some = points[:: len(points) // _PROBES + 1]
-            left, _ = self.left_factor(self.measure.embed(some, self._origin))
-            best, least = None, 0.8 * width * self.count
-            for count in (round(share * width) for share in _SHARES):
-                projection = Projection(np.ascontiguousarray(self._axes[:, :count]))
-                if (cost := (count + _SCAN_COST) * self.count + count * width) > least:
-                    break
-                right = np.ascontiguousarray(projection.right(self._by_center).T)
-                tile = projection.left(left) @ right
-                reach = self._reach(left, tile)[:, None] if limit is None else limit
-                cost += (np.count_nonzero(tile <= reach) / len(some) + guesses) * _PAIR_COST * width
-                best, least = ((projection, right), cost) if cost < least else (best, least)
-            self._plans[guesses] = best
-        return self._plans.get(guesses)
+        is_due = self._points_seen * self.count > _PATIENCE * self._dimensions**2
+        if is_due and is_guess not in self._plans:
+            self._plans[is_guess] = self._quickest(evenly_spaced(points, _PROBES), limit)
+        return self._plans.get(is_guess)
+
+    def _quickest(self, probes: Floats, limit: float | None) -> _Plan | None:
+        """Try more and more components on a few points, and count the work that each leaves."""
+        width = self._dimensions
+        left, _ = self.left_factor(self.measure.embed(probes, self._origin))
+        best, least = None, 0.8 * width * self.count
+        for count in (round(share * width) for share in _SHARES):
+            cost: float = (count + _SCAN_COST) * self.count + count * width
+            if cost > least:
+                break
+            projection = Projection(np.ascontiguousarray(self._axes[:, :count]))
+            right = np.ascontiguousarray(projection.right(self._by_center).T)
+            tile = projection.left(left) @ right
+            reach = self._reach(left, tile)[:, None] if limit is None else limit
+            pairs = np.count_nonzero(tile <= reach) / len(probes)
+            if limit is None:
+                pairs += 1  # finding the reach takes one full product too
+            cost += pairs * _PAIR_COST * width
+            if cost < least:
+                best, least = _Plan(projection, right), cost
+        return best
 
     @cached_property
     def _by_center(self) -> Keys:
@@ -133,4 +144,4 @@ class Projected(Product):
 
     @cached_property
     def _axes(self) -> Keys:
-        return principal_directions(self._by_center[:: self.count // 4096 + 1, :-2])
+        return principal_directions(evenly_spaced(self._by_center, 4096)[:, :-2])

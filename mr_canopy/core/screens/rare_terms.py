@@ -97,9 +97,8 @@ class RareTerms(Screen):
         norms, traces = squared_norms(points), sizes @ self._traces
         common = np.sqrt(squares(sizes) @ self._is_common)
         floors = (norms + self._norms.min()) * (1 - _ROUNDING) - _UNDERFLOW
-        return _Parted(
-            rare, norms, common, traces, floors - 2 * (common * self._common.max() + traces)
-        )
+        floors -= 2 * (common * self._common.max() + traces)
+        return _Parted(rare, norms, common, traces, floors)
 
     def _bounds(
         self, points: _Parted, products: Sparse, start: int
@@ -118,7 +117,7 @@ class RareTerms(Screen):
         return slices(rows, PAIRS_AT_ONCE * rows // (met + 1))
 
     def _every_center(self, is_open: Mask) -> Sparse:
-        """Too small to change a product, but enough to list each pair of these rows."""
+        """Entries that list every pair of the open rows, but are too small to change a product."""
         centers = np.tile(np.arange(self.count), is_open.sum())
         starts = starts_of(is_open * self.count)
         return from_rows(np.full(len(centers), 1e-300), centers, starts, self.count)

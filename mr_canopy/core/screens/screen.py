@@ -10,13 +10,11 @@ from mr_canopy.core.measures import Measure
 from mr_canopy.core.points import Floats, Ints, slices
 
 Keys = NDArray[np.floating[Any]]
+Suited: TypeAlias = Any  # `Floats` or `Sparse`: each screen says which kind it is made for
 
 PAIRS_AT_ONCE = 1 << 18
 CACHED_TILE = 1 << 18  # entries that stay in a core's cache while they are scanned
 _LARGEST_TILE = 1 << 21
-
-
-Suited: TypeAlias = Any  # `Floats` or `Sparse`: each screen says which kind it is made for
 
 
 class UnsuitedError(Exception):
@@ -44,7 +42,7 @@ class Screen:
         return self.measure.length(distance)
 
     def near(self, points: Suited, limit: float | Floats) -> Iterator[Shortlist]:
-        """Every pair whose key may be `limit` (one, or one a point) or less, in batches."""
+        """Every pair whose key may be `limit` or less, in batches. Each point may have its own."""
         raise NotImplementedError
 
     def guess(self, points: Suited) -> tuple[Ints, Keys]:
@@ -125,7 +123,13 @@ class EveryPair(TileScreen):
 
 
 def rounded_up(limit: float | Floats, dtype: np.dtype[Any]) -> Any:
+    """The limit in this type of float, made a little larger so that rounding cannot lower it."""
     return np.minimum(limit * (1 + 1e-6), float(np.finfo(dtype).max)).astype(dtype)
+
+
+def evenly_spaced(rows: Suited, most: int) -> Suited:
+    """At most so many of the rows, from all over them."""
+    return rows[:: len(rows) // most + 1]
 
 
 def best_of(pairs: Iterable[tuple[Ints, Ints, Keys]], floors: Keys) -> tuple[Ints, Keys, Keys]:

@@ -15,6 +15,7 @@ from mr_canopy.core.points import (
     from_rows,
     kept_entries,
     row_maxima,
+    row_sizes,
     slices,
     squared_norms,
     to_sparse,
@@ -77,7 +78,7 @@ class SparseProduct(ProductScreen):
     def bounds(self, points: Sparse) -> Bounds:
         entries, by_term = lifted(self.measure, points), self._postings.by_term
         norms = self.in_units(squared_norms(entries))
-        error = self.error(int(np.diff(entries.indptr).max(initial=0)))
+        error = self.error(int(row_sizes(entries).max(initial=0)))
         values, terms = self._cast(entries.data), self._postings.terms(entries.indices)
 
         frequent = self._frequent_terms(terms, len(norms))
@@ -101,7 +102,7 @@ class SparseProduct(ProductScreen):
         return self.finish(points, low, norms, error)
 
     def _frequent_terms(self, terms: Ints, rows: int) -> Ints:
-        postings = np.diff(self._postings.by_term.indptr)
+        postings = row_sizes(self._postings.by_term)
         sparse_work = np.bincount(terms, minlength=len(postings)) * postings
         dense_work = (rows + 64) * (self.count + 32) / self._DENSE_ADVANTAGE
         worthwhile = np.flatnonzero(sparse_work > dense_work)
