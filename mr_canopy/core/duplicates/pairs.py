@@ -16,8 +16,9 @@ from mr_canopy.core.search import Search
 from mr_canopy.errors import UsageError
 
 MOST_PAIRS = 50_000_000
-_MOST_NEIGHBOURS = 32
-_LARGE_PIECE, _CACHED_ROWS = 5_000, 1_200
+_MOST_NEIGHBOURS = 32  # a row with more is crowded
+_LARGE_PIECE = 5_000
+_CACHED_ROWS = 1_200
 
 
 class Found(NamedTuple):
@@ -27,13 +28,14 @@ class Found(NamedTuple):
 
 
 class _CrowdedError(Exception):
-    pass
+    """A canopy has more close pairs than there is room to list."""
 
 
 def close_pairs(rule: Rule, pieces: Iterable[Rows], width: int | None, lists_all: bool) -> Found:
-    """`pieces` are read several times. With `lists_all`, no row is crowded.
+    """The pairs in which either row is at home. With `lists_all`, no row counts as crowded.
 
-    Pairs are first compared in so many columns as `width`, if that is given.
+    `pieces` are read several times. Given a `width`, only that many columns are searched, and the
+    pairs that they leave are then measured in all the columns.
     """
     sizes = [(len(piece), int(piece.is_home.sum())) for piece in pieces]
     total, at_home = map(sum, zip(*sizes, strict=True))
@@ -45,16 +47,15 @@ def close_pairs(rule: Rule, pieces: Iterable[Rows], width: int | None, lists_all
     except _CrowdedError:
         if lists_all:
             raise too_many_pairs("there are") from None
-    crowded = np.concatenate(
-        [piece.positions[_are_crowded(rule, piece, pieces)] for piece in pieces]
-    )
+    by_piece = [piece.positions[_are_crowded(rule, piece, pieces)] for piece in pieces]
+    crowded = np.concatenate(by_piece)
     return Found(Links.joined(_links(rule, pieces, crowded, None, None)), crowded, comparisons)
 
 
-def too_many_pairs(sign: str) -> UsageError:
+def too_many_pairs(opening: str) -> UsageError:
     return UsageError(
-        f"{sign} more than {MOST_PAIRS:,} close pairs, which is the limit for `pairs`; "
-        "drop that, since the table names each row's original anyway, or lower `within`"
+        f"{opening} more than {MOST_PAIRS:,} close pairs, which is the limit for `pairs`; "
+        "lower `within`, or leave out `pairs`, since the table names each row's original anyway"
     )
 
 
@@ -65,7 +66,10 @@ def _links(
     width: int | None,
     room: int | None,
 ) -> Iterator[Links]:
-    """Of the rows that are at home or, once the `crowded` are known, of all the others."""
+    """The links of the rows that are at home or, once the `crowded` are known, of all the others.
+
+    It gives up once it has seen more than `room` pairs.
+    """
 
     def asks(piece: Rows) -> Mask:
         return np.asarray(piece.is_home) if crowded is None else ~np.isin(piece.positions, crowded)
@@ -90,7 +94,10 @@ def _links(
 def _candidates(
     rule: Rule, left: Rows, asking: Ints, right: Rows, width: int | None
 ) -> Iterator[tuple[Ints, Ints]]:
-    """A large piece is met a few rows at first, so that a crowd shows before it has cost much."""
+    """Pairs of a place in `asking` and a row of `right` that are close in `width` columns.
+
+    A large piece is searched a few rows at first, so that a crowd shows before it has cost much.
+    """
     points = left.points(asking, width)
     most = _CACHED_ROWS if width else len(right)  # a whole search may have a tree or a grid
     start, size = 0, most if len(right) < _LARGE_PIECE else 4 * _MOST_NEIGHBOURS
@@ -102,6 +109,7 @@ def _candidates(
 
 
 def measured(rule: Rule, left: Rows, own: Ints, right: Rows, theirs: Ints) -> Links:
+    """Those of these pairs that the rule calls duplicates."""
     distances = rule.distances(left, own, right, theirs)
     kept = np.flatnonzero(distances < rule.within)
     if rule.confirm:
@@ -121,7 +129,10 @@ def measured(rule: Rule, left: Rows, own: Ints, right: Rows, theirs: Ints) -> Li
 
 
 def _are_crowded(rule: Rule, piece: Rows, pieces: Iterable[Rows]) -> Mask:
-    """A row stops looking once it has enough neighbours, so it meets them a few at first."""
+    """Which rows of the piece have too many neighbours.
+
+    A row stops looking once it has that many, so the others are searched a few at first.
+    """
     counts, points, size = np.zeros(len(piece), np.int64), piece.points(), _MOST_NEIGHBOURS + 2
     others = (other for other in pieces if other.positions[0] != piece.positions[0])
     for other in chain([piece], others):

@@ -24,44 +24,24 @@ from mr_canopy.core.user_code import UserFunction
 
 @dataclass(frozen=True, eq=False)
 class Rows:
+    """Some rows of the input, held column by column."""
+
     positions: Ints  # in the whole input
     packed: Any  # the points, in float32 if that loses nothing; or their sketches
     names: list[str | None] | None
     records: list[str] | None  # each one's columns as JSON, for a user's function
-    canopies: Any = None  # the one that each is sent to
-    is_home: Any = None
+    canopies: Any = None  # the canopy that each row is sent to
+    is_home: Any = None  # whether that canopy is the row's nearest
 
     def __len__(self) -> int:
         return len(self.positions)
 
     def __getitem__(self, chosen: slice | Ints) -> "Rows":
-        def part(column: Any) -> Any:
-            if column is None or isinstance(chosen, slice):
-                return None if column is None else column[chosen]
-            return (
-                [column[at] for at in chosen.tolist()]
-                if type(column) is list
-                else take(column, chosen)
-            )
-
-        return Rows(*map(part, vars(self).values()))
+        return Rows(*(_part(column, chosen) for column in vars(self).values()))
 
     @classmethod
     def joined(cls, parts: Sequence["Rows"]) -> "Rows":
-        def whole(name: str) -> Any:
-            columns = [getattr(part, name) for part in parts]
-            if any(type(column) is list for column in columns):
-                return list(
-                    chain(
-                        *(
-                            own or [None] * len(part)
-                            for own, part in zip(columns, parts, strict=True)
-                        )
-                    )
-                )
-            return None if columns[0] is None else stack(columns)
-
-        return cls(*(whole(field.name) for field in fields(cls)))
+        return cls(*(_whole(parts, field.name) for field in fields(cls)))
 
     def points(self, chosen: slice | Ints = slice(None), width: int | None = None) -> Points:
         columns = self.packed if width is None else self.packed[:, :width]
@@ -72,7 +52,25 @@ class Rows:
         return self.names[row] if self.names else None
 
 
+def _part(column: Any, chosen: slice | Ints) -> Any:
+    if column is None:
+        return None
+    if isinstance(chosen, slice):
+        return column[chosen]
+    return [column[at] for at in chosen.tolist()] if type(column) is list else take(column, chosen)
+
+
+def _whole(parts: Sequence[Rows], name: str) -> Any:
+    """One column of all the parts. Some parts may have names where others have none."""
+    columns = [getattr(part, name) for part in parts]
+    if not any(type(column) is list for column in columns):
+        return None if columns[0] is None else stack(columns)
+    lists = (column or [None] * len(part) for column, part in zip(columns, parts, strict=True))
+    return list(chain.from_iterable(lists))
+
+
 def packed(points: Points) -> Any:
+    """The points in float32, if that loses nothing."""
     if not is_dense(points):
         return points
     with np.errstate(over="ignore"):
@@ -98,7 +96,7 @@ class Links(NamedTuple):
     earlier: Ints
     later: Ints
     distances: Floats
-    names: dict[int, str | None]  # of those that have one
+    names: dict[int, str | None]  # by position, for the rows that have one
 
     @classmethod
     def joined(cls, parts: Iterable["Links"]) -> "Links":
@@ -109,7 +107,8 @@ class Links(NamedTuple):
         order = np.lexsort((earlier, later))
         is_new = (np.diff(earlier[order], prepend=-1) | np.diff(later[order], prepend=-1)) != 0
         named = {position: name for some in names for position, name in some.items()}
-        return cls(*(column[order[is_new]] for column in (earlier, later, distances)), named)  # type: ignore[call-arg]
+        kept = order[is_new]
+        return cls(earlier[kept], later[kept], distances[kept], named)
 
 
 @dataclass(frozen=True)
@@ -121,11 +120,11 @@ class Rule:
     confirm: UserFunction | None = None
 
     def distances(self, left: Rows, own: Ints, right: Rows, theirs: Ints) -> Floats:
+        """From each row `own[i]` of `left` to the row `theirs[i]` of `right`."""
         distances = np.empty(len(own))
         for part in slices(len(own), (1 << 16) // values_per_row(left.packed)):
-            distances[part] = self.measure.between(
-                left.points(own[part]), right.points(theirs[part])
-            )
+            ends = left.points(own[part]), right.points(theirs[part])
+            distances[part] = self.measure.between(*ends)
         return distances
 
     def confirms(self, earlier: tuple[Rows, int], later: tuple[Rows, int]) -> bool:
@@ -135,6 +134,7 @@ class Rule:
 
 
 def _shown(rows: Rows, row: int) -> dict[str, Any]:
+    """A row as the user's function sees it."""
     assert rows.records is not None
     point = rows.points(slice(row, row + 1))
     return {"vector": point[0] if is_dense(point) else point} | json.loads(rows.records[row])
