@@ -1,8 +1,9 @@
 """How many clusters a sample has, and thresholds for them.
 
-While T2 is wider than a cluster but narrower than the gaps between clusters, the number of
-canopies stands still and they share no points. Such a plateau finds thousands of clusters, but only
-if they stand apart. `counting.py` finds up to some hundreds, even if they touch.
+While T2 is wider than a cluster but narrower than the gaps between clusters, the canopies do not
+overlap, and their number stays the same as T2 changes. Such a range of T2 is a *plateau*. It can
+show thousands of clusters, but only if they are well apart. `counting.py` finds up to some
+hundreds, even if they touch.
 """
 
 import math
@@ -17,17 +18,19 @@ from mr_canopy.core.counting import Count, counts_of, unrounded
 from mr_canopy.core.coverage import Cover, Level
 from mr_canopy.core.limits import CanopyLimit
 from mr_canopy.core.measures import Measure
-from mr_canopy.core.points import Points, is_sparse, take, to_dense, values_per_row
+from mr_canopy.core.points import Floats, Points, is_sparse, take, to_dense, values_per_row
 from mr_canopy.core.sampling import Sample
 from mr_canopy.core.search import Search
 from mr_canopy.core.seeds import Seeds
 from mr_canopy.core.thresholds import Thresholds, rounded, scaled
 
-_MOST_TRIALS, _TRIAL_WORK = 5, 50_000_000
+_MOST_TRIALS = 5
+_TRIAL_WORK = 50_000_000
 _SLIGHT_ERROR = 0.01
 _MOST_SPARSE_VALUES = 1_000_000
-_MANY = 100  # so many that stand apart are beyond doubt, and slow to count
-_FEW = 20  # so few canopies can stand apart by luck, on the sides of one cloud
+_MANY = 100  # a plateau of more canopies is beyond doubt, and counting them would be slow
+_FEW = 20  # this few canopies can be apart by luck, on the sides of one cloud
+_WELL_APART = 0.6  # a point's length to its centre, over that to the next, on average
 
 
 @dataclass(frozen=True)
@@ -36,14 +39,14 @@ class Suggestion:
     t2: float
     canopies: int  # expected
     found_structure: bool
-    reason: str
+    reason: str  # whole sentences
     levels: list[Level]  # by falling T2
     counts: list[Count] = field(default_factory=list)  # the best few numbers of clusters
-    thresholds_suffice: bool = True  # else they only come near, and the first count is the answer
+    thresholds_suffice: bool = True  # if not, only the first count's centres give the answer
 
     @property
     def counted(self) -> Count | None:
-        """The count that is recommended, by its centres or by thresholds that find the same."""
+        """The count that has the suggested number of clusters, if there is one."""
         return next((count for count in self.counts if count.clusters == self.canopies), None)
 
     def centers(self, measure: Measure, sample: Sample) -> Points:
@@ -52,13 +55,13 @@ class Suggestion:
 
 
 def suggest(measure: Measure, sample: Sample, k: int | None = None, seed: int = 0) -> Suggestion:
-    """What finds the sample's clusters or, given `k`, thresholds for about that many canopies."""
+    """Thresholds that find the sample's clusters or, given `k`, about that many canopies."""
     levels = list(coverage.levels(measure, sample))
     plateau = _finest_plateau(measure, sample, levels)
     if k is not None:
         pair = _pair_for(measure, sample, k)
         canopies = Cover.of(measure, sample, pair.t2).level(sample).canopies
-        reason = f"it comes nearest to {k:,} canopies in the sample"
+        reason = f"This T2 comes nearest to giving {k:,} canopies in the sample."
         return Suggestion(pair.t1, pair.t2, canopies, plateau is not None, reason, levels)
 
     is_many = plateau is not None and plateau[0].groups > _MANY
@@ -69,9 +72,9 @@ def suggest(measure: Measure, sample: Sample, k: int | None = None, seed: int = 
         counted = counts[0].clusters if is_structured else 0
         if level.canopies == counted or level.groups > 1.1 * counted:
             reason = (
-                f"from T2 {plateau[-1].t2:g} to {plateau[0].t2:g} the sample falls into about "
-                f"{level.groups:,} canopies that share almost no points, so T2 is wider than a "
-                "cluster and narrower than the gaps between them"
+                f"For any T2 from {plateau[-1].t2:g} to {plateau[0].t2:g}, the sample falls into "
+                f"about {level.groups:,} canopies that share almost no points. Such a T2 is wider "
+                "than a cluster, and narrower than the gaps between clusters."
             )
             suffice = error <= _SLIGHT_ERROR or level.canopies != counted
             return Suggestion(
@@ -81,7 +84,7 @@ def suggest(measure: Measure, sample: Sample, k: int | None = None, seed: int = 
     wanted = counts[0].clusters if counts else round(math.sqrt(len(sample) / 2))
     pair = _pair_for(measure, sample, wanted)
     canopies = wanted if counts else Cover.of(measure, sample, pair.t2).level(sample).canopies
-    reason = _verdict(canopies, counts)
+    reason = _verdict(measure, sample, counts)
     return Suggestion(pair.t1, pair.t2, canopies, is_structured, reason, levels, counts, not counts)
 
 
@@ -90,26 +93,34 @@ def _pair_for(measure: Measure, sample: Sample, canopies: int) -> Thresholds:
     return Thresholds.paired(measure, None, t2)
 
 
-def _verdict(clusters: int, counts: list[Count]) -> str:
+def _verdict(measure: Measure, sample: Sample, counts: list[Count]) -> str:
+    """How far the first of the counts can be trusted."""
     clear = [count.clusters for count in counts if count.is_clear]
     if not clear:
         return (
-            "found no cluster structure: the points thin out nowhere, so there is no natural "
-            f"number of clusters. This only divides the data, into {clusters:,}"
+            "The sample shows no cluster structure, so there is no natural number of clusters. "
+            "This choice splits the data into parts of no special meaning."
         )
+    clusters = counts[0].clusters
     if clusters not in clear:
         return (
-            f"the structure is faint: {clusters:,} clusters fit best, but some run into each "
-            f"other, and only {clear[0]:,} are clearly parted"
+            f"The structure is faint: {clusters:,} clusters fit best, but some run into each "
+            f"other, and only {clear[0]:,} groups have gaps between them."
         )
-    coarser = [count for count in clear if count < 0.8 * clusters]
-    return f"the structure is clear: the points thin out between the {clusters:,} clusters" + (
-        f", which also form {coarser[0]:,} larger groups" if coarser else ""
-    )
+    gaps = f"the points thin out between the {clusters:,} clusters"
+    first, second = _lengths_to_nearest_two(measure, counts[0].centers, sample.points[:1000])
+    if first.sum() > _WELL_APART * second.sum():
+        return (
+            f"The clusters are weakly separated: {gaps}, but many points are not much nearer to "
+            "their own centre than to the next."
+        )
+    if coarser := [count for count in clear if count < 0.8 * clusters]:
+        return f"The structure is clear: {gaps}, which also form {coarser[0]:,} larger groups."
+    return f"The structure is clear: {gaps}."
 
 
 def _finest_plateau(measure: Measure, sample: Sample, levels: list[Level]) -> list[Level] | None:
-    """Rounded values stand apart too, but are clusters only if they are few and all there is."""
+    """Repeated values make plateaus too. They count only if they are few, and nothing else does."""
     runs = list(_plateaus(levels))
     clouds = [run for run in runs if run[-1].pointlike <= 0.5]
     values = [run for run in runs if run[-1].pointlike > 0.5 and run[-1].groups <= _FEW]
@@ -132,9 +143,8 @@ def _plateaus(levels: list[Level]) -> Iterator[list[Level]]:
 
 def _stands_apart(level: Level) -> bool:
     is_one_and_strays = level.largest + level.alone > 0.98
-    return (
-        level.groups > 1 and level.entangled < 0.1 and level.alone < 0.2 and not is_one_and_strays
-    )
+    is_tidy = level.entangled < 0.1 and level.alone < 0.2
+    return level.groups > 1 and is_tidy and not is_one_and_strays
 
 
 def _is_real(measure: Measure, sample: Sample, plateau: list[Level]) -> bool:
@@ -145,16 +155,21 @@ def _is_real(measure: Measure, sample: Sample, plateau: list[Level]) -> bool:
     centers = Cover.of(measure, sample, middle.t2).centers(sample)[:256]
     if centers.shape[0] < 2:
         return False
-    lengths = measure.length(np.sort(Search(measure, centers).distances(sample.points[:4000])))
-    return bool((lengths[:, 0] > 0.8 * lengths[:, 1]).mean() < 0.015)
+    first, second = _lengths_to_nearest_two(measure, centers, sample.points[:4000])
+    return bool((first > 0.8 * second).mean() < 0.015)
+
+
+def _lengths_to_nearest_two(measure: Measure, centers: Points, points: Points) -> Floats:
+    return measure.length(np.sort(Search(measure, centers).distances(points))[:, :2].T)
 
 
 def _outlasts_rounding(measure: Measure, sample: Sample, level: Level) -> bool:
     """The rounded values of one wide column also stand apart, until they are spread out again."""
     if is_sparse(sample.points):
         return True
-    spread = unrounded(to_dense(sample.points), np.random.default_rng(0))
-    if np.array_equal(spread, to_dense(sample.points)):
+    points = to_dense(sample.points)
+    spread = unrounded(points, np.random.default_rng(0))
+    if np.array_equal(spread, points):
         return True
     sample = replace(sample, points=spread)
     found = Cover.of(measure, sample, level.t2).level(sample)
@@ -164,8 +179,11 @@ def _outlasts_rounding(measure: Measure, sample: Sample, level: Level) -> bool:
 def _best_of(
     measure: Measure, sample: Sample, plateau: list[Level]
 ) -> tuple[float, Level, Thresholds]:
-    """Start well clear of the fine end, since the input has longer tails than the sample. Go finer
-    if, in trial runs, canopies reach into their neighbours and the merge joins them."""
+    """The level of the plateau to use, with its error in trial runs and its thresholds.
+
+    Start well clear of the fine end, since the input has longer tails than the sample. Go finer
+    if canopies reach into their neighbours, so that the merge joins them.
+    """
     fine, coarse = (float(measure.length(level.t2)) for level in (plateau[-1], plateau[0]))
     target = min(math.sqrt(fine * coarse) * 1.01, 3 * fine)
     start = min(plateau, key=lambda level: abs(math.log(measure.length(level.t2) / target)))

@@ -115,3 +115,11 @@ def test_the_certainty_of_a_valley_is_the_obvious_one(seed):
     rng = np.random.default_rng(seed)
     first, second = rng.normal(size=(60, seed + 1)), rng.normal(seed / 3, 1, (25, seed + 1))
     assert certainty_of_valley(first, second) == pytest.approx(obvious_certainty(first, second))
+
+
+@pytest.mark.parametrize(("width", "said"), [(2, "structure is clear"), (30, "weakly separated")])
+def test_only_clusters_that_are_well_apart_are_called_clear(width, said):
+    points = np.random.default_rng(0).normal(size=(900, width))
+    points[:450, 0] += 5
+    found = mr_canopy.suggest(points, measure="euclidean", runner="inline")
+    assert found.canopies == 2 and said in found.reason

@@ -46,7 +46,7 @@ def test_suggest_says_when_there_is_no_structure(cli, tmp_path, dimensions, shap
         tmp_path / "points.npy",
         getattr(np.random.default_rng(dimensions), shape)(size=(2000, dimensions)),
     )
-    assert "found no cluster structure" in cli("suggest -i points.npy").out
+    assert "no cluster structure" in cli("suggest -i points.npy").out
 
 
 def test_the_sample_spans_a_sorted_file_and_ignores_splits(cli, tmp_path):
