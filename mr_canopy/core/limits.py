@@ -29,7 +29,16 @@ class CanopyLimit:
         if canopies > most:
             raise TooManyCanopiesError(f"more than {most:,} canopies: {too_small(t2)}")
 
+    def check_counted(self, clusters: int) -> None:
+        """For centres that were picked from a sample, whose number no threshold decides."""
+        if self.most is not None and clusters > self.most:
+            raise TooManyCanopiesError(
+                f"{clusters:,} clusters are more than `max_canopies`, which is {self.most:,}; "
+                "raise it, or ask for fewer"
+            )
+
     def check_pace(self, canopies: int, points: int, values_per_point: int) -> None:
+        """Warn early if the task is far on its way, and nearly every point has been a seed."""
         is_far_on = canopies > max(self.count(values_per_point) / 16, 2000)
         if self.warns_early and is_far_on and canopies > 0.8 * points:
             raise SuspectThresholdError(f"{canopies:,} of the first {points:,} points are seeds")
