@@ -26,7 +26,7 @@ class CanopySettings:
     measure: Measure
     thresholds: Thresholds
     merge_thresholds: Thresholds
-    may_lower: bool  # neither T3 nor T4 was given
+    may_lower: bool  # the merge may lower its thresholds, since neither T3 nor T4 was given
     cluster_filter: int
     limit: CanopyLimit
     known: Points | None = None  # points within T2 of these belong to clusters of an earlier run
@@ -53,14 +53,14 @@ class CanopySettings:
         return Seeds(self.measure, self.thresholds, self.limit)
 
     def uncovered(self, points: Points) -> Points:
-        """Those that are left for new canopies, with any zero vectors."""
+        """The points that are left for new canopies. Zero vectors are among them."""
         return points if self._known is None else take(points, np.flatnonzero(~self.covers(points)))
 
     def covers(self, points: Points) -> Mask:
         """Which points belong to the `known` clusters."""
-        covered = self.measure.measurable(points) & (self._known is not None)
+        covered = np.zeros(points.shape[0], dtype=bool)
         if self._known:
-            rows = np.flatnonzero(covered)
+            rows = np.flatnonzero(self.measure.measurable(points))
             covered[rows] = self._known.covers(take(points, rows), self.thresholds.t2)
         return covered
 
@@ -106,6 +106,8 @@ class CanopyPass:
 
 
 class _Met(NamedTuple):
+    """A block that has met the seeds known so far, with what it adds to their canopies."""
+
     visit: Visit
     batches: list[Batch]
     unmeasurable: int

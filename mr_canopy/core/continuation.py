@@ -18,7 +18,7 @@ def anchors(old: Clusters, by_seed: bool) -> Points:
 
 
 def continued(old: Clusters, new: Clusters) -> Clusters:
-    """Both, with new ids above the old. Where an old cluster has no seed, its centre stands in."""
+    """The old clusters, then the new with higher ids. A centre stands in for a missing seed."""
     seeds = old.centers if old.seeds is None else old.seeds
     names = np.full(len(old), None) if old.seed_names is None else old.seed_names
     old = replace(old, merged=None, converged=None, seeds=seeds, seed_names=names)

@@ -32,7 +32,7 @@ class Count:
 
 
 def counts_of(measure: Measure, sample: Sample, seed: int = 0) -> list[Count]:
-    """The best few, of which the first is the one to use. A tiny sample has none."""
+    """The best few counts. The first is the one to use, and a tiny sample has none."""
     random = np.random.default_rng(seed % 2**64)
     if len(sample) < _FEWEST_POINTS:
         return []
@@ -54,7 +54,7 @@ def counts_of(measure: Measure, sample: Sample, seed: int = 0) -> list[Count]:
 
 
 def _best_few(levels: list[Grouping], clear: set[int]) -> list[Grouping]:
-    """By score, except that a finer level comes first if it is clear and nearly as good."""
+    """In order of score, except that a finer one leads if it is clear and nearly as good."""
     best: dict[int, Grouping] = {}
     for level in sorted(levels, key=lambda level: -level.silhouette):
         best.setdefault(level.count, level)
@@ -69,8 +69,11 @@ def _best_few(levels: list[Grouping], clear: set[int]) -> list[Grouping]:
 
 
 def _with_repeats(sample: Sample, random: np.random.Generator) -> Ints:
-    """Rows of the sample. If rounding made them alike, each stands as often as in the input, or
-    in proportion to that. Other repeats are copies, which would make chance look like evidence."""
+    """The rows of the sample to count with, some perhaps several times.
+
+    If rounding has made points alike, each is repeated in proportion to its count in the input.
+    Any other repeats are copies, which would make chance look like evidence, so they are left out.
+    """
     points = sample.points
     if is_sparse(points) or points.shape[1] > _DIMENSIONS:
         return np.arange(len(sample))

@@ -88,7 +88,7 @@ class Cover(NamedTuple):
 
 
 def levels(measure: Measure, sample: Sample) -> Iterator[Level]:
-    """From one canopy down to a few points in each."""
+    """The levels from a T2 that gives one canopy, down to one that leaves a few points in each."""
     most = int(min(max(sample.counts.sum() / 2, 2), _MOST_CANOPIES))
     cover, all_apart = Cover.of(measure, sample, rounded(_widest(measure, sample.points))), 0
     while all_apart < 8 and cover.t2 > smallest_threshold(measure):
@@ -128,7 +128,7 @@ def seed_rows(measure: Measure, points: Points, t2: float, most: int) -> Ints:
 
 
 def _reach(cover: Cover) -> float:
-    """Its T2, or less where the next several steps are known to change nothing."""
+    """The cover's T2, or less if the next steps would change nothing."""
     if cover.distances is None or not cover.distances.any():
         return cover.t2
     measure = cover.seeds.measure

@@ -26,6 +26,7 @@ from mr_canopy.core.points import (
 from mr_canopy.errors import UsageError
 
 MAX_PARAMETERS = 5_000_000
+_MOST_CLUSTERS = 200_000
 _ONE_COLUMN = np.empty((0, 1))
 
 
@@ -34,7 +35,7 @@ class Evidence:
 
     def __init__(self, dimensions: int) -> None:
         self.dimensions = dimensions
-        self.weights: dict[ClusterKey | None, float] = {}  # its order numbers the clusters
+        self.weights: dict[ClusterKey | None, float] = {}  # the clusters are numbered in this order
         self.cells = Moments(_ONE_COLUMN)  # a group for each cluster and attribute
         self.nominal: dict[str, Counter[tuple[ClusterKey | None, str]]] = {}
 
@@ -49,18 +50,16 @@ class Evidence:
     ) -> "Evidence":
         """The evidence of one block. Point `i` is in the cluster `keys[clusters[i]]`."""
         found = cls(points.shape[1])
-        found.weights = dict(
-            zip(keys, np.bincount(clusters, weights, len(keys)).tolist(), strict=True)
-        )
+        totals = np.bincount(clusters, weights, len(keys))
+        found.weights = dict(zip(keys, totals.tolist(), strict=True))
         check_size(len(keys), found.dimensions)
         rows = np.flatnonzero(weights > 0)
         for batch in cell_batches(points, rows, clusters[rows], weights):
             found.cells.absorb(batch)
         for name, cells in nominal.items():
             counts = found.nominal[name] = Counter()
-            for cluster, cell, weight in zip(
-                clusters.tolist(), cells, weights.tolist(), strict=True
-            ):
+            by_point = zip(clusters.tolist(), cells, weights.tolist(), strict=True)
+            for cluster, cell, weight in by_point:
                 counts[keys[cluster], cell] += weight
         return found
 
@@ -136,7 +135,12 @@ class Evidence:
 
 
 def check_size(clusters: int, parameters_each: int) -> None:
-    if clusters * max(parameters_each, 25) > MAX_PARAMETERS:
+    if clusters > _MOST_CLUSTERS:
+        raise UsageError(
+            f"{clusters:,} clusters are past the limit of a density model, {_MOST_CLUSTERS:,}; "
+            "use fewer clusters"
+        )
+    if clusters * parameters_each > MAX_PARAMETERS:
         raise UsageError(
             f"{clusters:,} clusters of {parameters_each:,} attributes or values each are past "
             f"the limit of a density model, {MAX_PARAMETERS:,} in all; "

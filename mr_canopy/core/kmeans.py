@@ -26,8 +26,10 @@ _SETTLED_SHARE = 0.01
 
 
 def settled_within(measure: Measure, mean_cost: float) -> float:
-    """A convergence delta in the data's own scale: a hundredth of the usual length from a point
-    to its centre. `mean_cost` is the mean of the squares of those lengths."""
+    """A convergence delta that is a hundredth of the usual length from a point to its centre.
+
+    `mean_cost` is the mean of the squares of those lengths.
+    """
     delta = float(measure.distance(_SETTLED_SHARE * mean_cost**0.5))
     return rounded(max(delta, smallest_threshold(measure)))
 
@@ -43,7 +45,7 @@ def stepped(measure: Measure, old: Clusters, members: Clusters, delta: float) ->
 
 
 def means_by(measure: Measure, points: Points, groups: Ints, weights: Floats, count: int) -> Points:
-    """For picking centres, where sparse points are not worth the time and room of `Moments`."""
+    """Each group's mean. For sparse points it is quicker than `Moments`, and rougher."""
     if not is_sparse(points):
         moments = Moments(points, measure)
         moments.add(points, np.arange(len(groups)), groups, weights)
@@ -57,6 +59,8 @@ def means_by(measure: Measure, points: Points, groups: Ints, weights: Floats, co
 
 
 def either(choice: Mask, if_true: Points, if_false: Points) -> Points:
+    """Each row from one block or the other, as `choice` says."""
     if choice.all():
         return if_true
-    return take(stack([if_true, if_false]), np.arange(len(choice)) + len(choice) * ~choice)
+    rows = np.arange(len(choice))
+    return take(stack([if_true, if_false]), np.where(choice, rows, rows + len(choice)))

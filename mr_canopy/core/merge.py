@@ -16,8 +16,8 @@ from mr_canopy.core.search import Search
 from mr_canopy.core.seeds import Seeds, Visit
 from mr_canopy.core.thresholds import Thresholds, rounded, scaled, smallest_threshold
 
-# Shares of the spread among the mappers' centres. Once a merge has proved to lose too much, it
-# aims well below that line, since just under it most clusters are still joined to another.
+# These are shares of the spread among the mappers' centres. Once a merge has lost too much, it aims
+# well below that line, since just under the line most clusters are still joined to another.
 _LOSES_TOO_MUCH, _LOSES_LITTLE = 1 / 2, 1 / 3
 _STEP = 0.9
 _SAMPLED_CENTERS = 4_000
@@ -79,8 +79,11 @@ def _lowered(measure: Measure, thresholds: Thresholds) -> Thresholds:
 
 
 class CanopyMerge:
-    """Each mapper's canopy counts once towards a merged centre, as in Mahout, while counts and
-    spreads are pooled over the points behind them."""
+    """Merges the mappers' canopies with one pair of thresholds.
+
+    Each canopy counts once towards a merged centre, as in Mahout. Counts and radii are pooled over
+    the points behind the canopies.
+    """
 
     def __init__(self, seeds: Seeds, model: Points) -> None:
         self.most_from_one_mapper = 0
@@ -90,7 +93,7 @@ class CanopyMerge:
         self._within = Moments(model)
 
     def observe(self, canopies: Clusters) -> None:
-        """Each mapper numbers its canopies from 0."""
+        # Each mapper numbers its canopies from 0, so the highest id says how many it found.
         self.most_from_one_mapper = max(self.most_from_one_mapper, int(canopies.ids.max()) + 1)
         measurable = self._seeds.measure.measurable(canopies.centers)
         if not measurable.all():

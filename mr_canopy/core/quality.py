@@ -18,7 +18,7 @@ _VALUES_MEASURED = 4_000_000  # where no matrix product gives the distances
 
 
 def silhouette(assigner: Assigner, sample: Sample, sizes: Floats, costs: Floats) -> float | None:
-    """From -1 to 1, or None for fewer than two clusters. `costs` are each cluster's.
+    """From -1 to 1, or None for fewer than two clusters. Each cluster has a size and a cost.
 
     A point's mean distance to a cluster is taken over that cluster's members in the sample. Where
     those are too few, it follows from the length to the centre and the cluster's mean cost.
@@ -52,7 +52,7 @@ def silhouette(assigner: Assigner, sample: Sample, sizes: Floats, costs: Floats)
     means[probes, own] = np.inf
     outside = means.min(axis=1)
     widths = (outside - inside) / np.maximum(np.maximum(inside, outside), 1e-300)
-    return round(float(np.average(widths * (sizes[own] > 1), weights=weights[probes])), 4)
+    return round(float(np.average(np.where(sizes[own] > 1, widths, 0), weights=weights[probes])), 4)
 
 
 def _probes(measure: Measure, points: Points, others: int) -> int:

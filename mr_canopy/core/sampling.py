@@ -43,6 +43,7 @@ def hashes(points: Points, seed: int = 0, is_quick: bool = False) -> Hashes:
 
 
 def salts(dimensions: NDArray[Any]) -> Hashes:
+    """An odd number for each dimension, which looks random."""
     return _mix(dimensions.astype(np.uint64) + np.uint64(1)) | np.uint64(1)
 
 
@@ -114,7 +115,7 @@ class Sampler:
         return Sample(keys[rows], take(points, rows), np.ones(len(rows)), horizon)
 
     def is_whole(self, sample: Sample) -> bool:
-        """Whether this is all that one sampler would have kept, and not cut short by a smaller."""
+        """Whether the sample is all that this sampler keeps. Smaller ones may have cut it short."""
         return sample.is_complete or len(sample) >= self._room(row_sizes(sample.points))
 
     def absorb(self, sample: Sample) -> None:
@@ -126,10 +127,8 @@ class Sampler:
 
     def _pruned(self) -> Sample:
         parts, self._parts = self._parts, []
-        keys, sizes = (
-            np.concatenate(x)
-            for x in zip(*((p.keys, row_sizes(p.points)) for p in parts), strict=True)
-        )
+        keys = np.concatenate([part.keys for part in parts])
+        sizes = np.concatenate([row_sizes(part.points) for part in parts])
         unique, first, place = np.unique(keys, return_index=True, return_inverse=True)
         counts = totals_by(place, np.concatenate([part.counts for part in parts]))
         size = int(np.searchsorted(unique, np.uint64(self._horizon), side="right"))
@@ -141,7 +140,10 @@ class Sampler:
         return self._parts[0]
 
     def _room(self, sizes: Ints) -> int:
-        """The row that reaches the limit is kept, so that no later row could take its place."""
+        """How many rows of these sizes fit.
+
+        The row that reaches the limit is kept, so that no later row could take its place.
+        """
         if not is_sparse(self._model):
             return min(self.rows, max(1, self.values // max(self._model.shape[1], 1)))
         return min(self.rows, int(np.searchsorted(np.cumsum(sizes), self.values)) + 1)

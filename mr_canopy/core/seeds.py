@@ -16,7 +16,7 @@ from mr_canopy.core.thresholds import Thresholds
 
 _HEAD_VALUES = 1 << 20
 _FEW_SEEDS = 4096
-_PAIRS_PER_SEED = 500  # compared in the time that building its part of a screen takes
+_PAIRS_PER_SEED = 500  # building a screen takes as long, for each seed, as comparing so many pairs
 
 
 class Seeds:
@@ -25,13 +25,13 @@ class Seeds:
         self.search: Search | None = None  # replaced as a whole, so threads may read it
         self._points_seen, self._head_size = 0, 64
         self._prepared: Search | None = None  # an earlier `search`, whose screens are built
-        self._pairs_since = 0  # compared with the seeds that it lacks
+        self._pairs_since = 0  # how many pairs have been compared with seeds that it lacks
 
     def __len__(self) -> int:
         return self.search.count if self.search else 0
 
     def searches(self, first: int, points: int) -> list[tuple[int, Search]]:
-        """Searches that share the seeds from `first` on, each with the number of its first.
+        """Searches that together hold the seeds from `first` on, each with its first seed's number.
 
         Screens for many seeds are slow to build. So the newest seeds get a search of their own,
         until that has cost as much as building anew would.
@@ -60,6 +60,7 @@ class Seeds:
     def settle(self, points: Points, uncovered: Mask, with_members: bool = True) -> Iterator[Pairs]:
         """Seed canopies among the `uncovered` points, which this overwrites, a few at a time.
 
+        The first few uncovered points, the head, are compared with each other to find its seeds.
         Gives each new seed as a member of its canopy and, `with_members`, the later points too.
         """
         t2, count, width = self.thresholds.t2, len(self), values_per_row(points)
@@ -85,9 +86,8 @@ class Seeds:
             is_later = np.arange(len(uncovered)) > new[0] if with_members else uncovered.copy()
             is_later[head] = False
             for pairs in among if with_members else ():
-                yield Pairs(head[pairs.rows], ids[pairs.centers], pairs.close).where(
-                    is_seed[pairs.centers]
-                )
+                found = Pairs(head[pairs.rows], ids[pairs.centers], pairs.close)
+                yield found.where(is_seed[pairs.centers])
             later = np.flatnonzero(is_later)
             for pairs in Search(self.measure, blocks[-1]).within(take(points, later), radius, t2):
                 found = Pairs(later[pairs.rows], pairs.centers + first, pairs.close)

@@ -31,7 +31,7 @@ class Selection(NamedTuple):
 
 
 def select(measure: Measure, points: Points, weights: Floats, k: int, seed: int = 0) -> Selection:
-    """`points` must hold `k` or more at distances above 0 from each other."""
+    """At least `k` points must be at a distance above 0 from each other."""
     total = points.shape[0]
     step_work = points.size * (10 if is_sparse(points) else 1) + (total + 100 * k) * k
     random, attempts, t2 = np.random.default_rng(seed % 2**64), [], None
@@ -46,7 +46,7 @@ def select(measure: Measure, points: Points, weights: Floats, k: int, seed: int 
 
 
 def _seeds(measure: Measure, points: Points, t2: float, k: int) -> Points:
-    """At least `k`, and not many more than were aimed at."""
+    """The seeds at about this T2: at least `k`, and not many times more."""
     most = 8 * k
     while True:
         try:
@@ -70,7 +70,11 @@ def _step(
 
 
 def _most_saving(measure: Measure, candidates: Points, sizes: Floats, k: int) -> Ints:
-    """Savings only shrink as centres are added, so a stale one is an upper bound (lazy greedy)."""
+    """Pick `k` of the candidates, each time the one that saves most cost.
+
+    Savings only shrink as centres are added, so an old saving is an upper bound, and most need
+    never be worked out again.
+    """
     search, count = Search(measure, candidates), candidates.shape[0]
 
     def costs(rows: Ints | slice) -> Floats:

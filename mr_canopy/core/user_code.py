@@ -11,7 +11,7 @@ Answer = TypeVar("Answer")
 
 
 class UserFunction:
-    """One that is not `trusted` was named only by a file, and is never loaded."""
+    """A function that is not `trusted` was named only by a file, and is never loaded."""
 
     def __init__(self, role: str, reference: str, trusted: bool = True) -> None:
         self.role, self.reference, self._trusted = role, reference, trusted
@@ -21,6 +21,7 @@ class UserFunction:
             raise UsageError(f"{self} is not a function")
 
     def says(self, kind: Callable[[Any], Answer], *arguments: Any) -> Answer:
+        """Call the function, and turn its answer into a `kind`."""
         function = self._function
         try:
             return kind(function(*arguments))

@@ -16,8 +16,8 @@ from mr_canopy.core.points import Floats, Ints, Mask, distinct, squared_norms
 _MOST_CELLS, _CELL_SIZE = 400, 12
 _FEW_GROUPS, _TRIAL_ROWS = 8, 2_000
 _CHANCE = 2.0  # a valley of fewer standard errors is no reason to keep two groups apart
-_CHANCES = 60  # for a false valley, in each group
-_SLIGHT = 0.98  # no number of points makes a valley of so slight a dip
+_CHANCES = 60  # each group gives chance about this many places to leave a false valley
+_SLIGHT = 0.98  # a dip to this share of its banks is no valley, however many points show it
 _BINS = 24  # between two centres
 _WINDOWS = (4, 8, 12)  # in bins
 _NEIGHBOURS = 32  # the most that one group is taken to have
@@ -33,13 +33,12 @@ class Grouping:
     @property
     def is_clear(self) -> bool:
         """The more groups there are, the deeper a valley chance can leave in one of them."""
-        return self.certainty >= math.sqrt(
-            2 * math.log(_CHANCES * min(self.count, _NEIGHBOURS // 2))
-        )
+        chances = _CHANCES * min(self.count, _NEIGHBOURS // 2)
+        return self.certainty >= math.sqrt(2 * math.log(chances))
 
 
 def groupings(points: Floats, random: np.random.Generator) -> Iterator[Grouping]:
-    """From the finest whose neighbours all have some valley between them, down to two groups."""
+    """Every level, from the finest with some valley between all neighbours, down to two groups."""
     groups = _Groups.settled(points, _cells(points, random), steps=4)
     while groups.join_where_unbroken():
         groups = _Groups.settled(points, groups.centers)
@@ -57,9 +56,10 @@ def groupings(points: Floats, random: np.random.Generator) -> Iterator[Grouping]
 
 
 def plain_groupings(points: Floats, random: np.random.Generator) -> Iterator[Grouping]:
-    """Those of k-means for each small k, which need no valleys to be found.
+    """The groupings of k-means for each small k, which can be found where there are no valleys.
 
-    Nor do they prove any: the slices that k-means cuts from one cloud narrow towards each other.
+    None counts as clear, since the slices that k-means cuts from one cloud narrow towards each
+    other, and that looks like a valley.
     """
     some = points[random.permutation(len(points))[:_TRIAL_ROWS]]
     for count in range(2, min(_FEW_GROUPS, len(points) // _CELL_SIZE) + 1):
@@ -109,7 +109,7 @@ class _Groups:
 
     @classmethod
     def settled(cls, points: Floats, centers: Floats, steps: int = 2) -> "_Groups":
-        """After steps of k-means."""
+        """The groups that these centres have after some steps of k-means."""
         for _ in range(steps):
             labels = distinct(_scores(points, centers).argmin(axis=1))[1]
             centers = _means(points, labels)
@@ -137,7 +137,10 @@ class _Groups:
         self._sizes[[kept, gone]] = len(self._members[kept]), 0
 
     def join_where_unbroken(self) -> bool:
-        """Small and near groups go first, so that each has grown before it meets a stranger."""
+        """Join the neighbours that have no valley between them, and say whether any were.
+
+        Small and near groups go first, so that each has grown before it meets another cluster.
+        """
         before, costs = self.count, np.array([self._costs(at) for at in range(len(self._means))])
         while np.isfinite(costs.flat[cheapest := int(costs.argmin())]):
             first, second = divmod(cheapest, len(costs))
@@ -170,9 +173,8 @@ class _Groups:
 
     def _costs(self, group: int) -> Floats:
         size, sizes = self._sizes[group], self._sizes
-        costs = squared_norms(self._means - self._means[group]) * np.sqrt(
-            size * sizes / (size + sizes)
-        )
+        weights = np.sqrt(size * sizes / (size + sizes))
+        costs = squared_norms(self._means - self._means[group]) * weights
         return np.where(self._faces(group), costs, np.inf)
 
 

@@ -92,5 +92,8 @@ class Measure:
         """The linear part of `embed`, such as weighing the columns."""
         return offsets
 
+    def __repr__(self) -> str:
+        return f"<the measure {self}>"
+
     def __str__(self) -> str:
         return self.name

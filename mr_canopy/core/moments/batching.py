@@ -53,7 +53,7 @@ def _dense_batch(members: Floats, groups: Ints, weights: Floats | None) -> Batch
     adder = sparse.csc_array((weights, place, np.arange(count + 1)), shape=(len(keys), count))
     totals, first = totals_by(place, weights), adder @ members
     members *= members
-    return Batch(keys, totals, Sums(keys, totals[:, None], origin, first, adder @ members))
+    return Batch.of(Sums(keys, totals[:, None], origin, first, adder @ members))
 
 
 def _sparse_batch(members: Sparse, groups: Ints, weights: Floats | None) -> Batch:
@@ -84,4 +84,4 @@ def _overlapping_batch(
     origin = np.broadcast_to(span[0], first.shape)
     sums = Sums(*(part[sound] for part in (keys, total, origin, first, second)))
     left = np.empty(0, np.int64) if sound.all() else np.flatnonzero(~sound[place])
-    return Batch(sums.keys, sums.weight[:, 0], sums), left
+    return Batch.of(sums), left

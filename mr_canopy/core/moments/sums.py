@@ -89,6 +89,11 @@ class Batch(NamedTuple):
     sums: Sums
     entries: Entries | None = None
 
+    @classmethod
+    def of(cls, sums: Sums) -> "Batch":
+        """The batch of some sums whose keys are groups."""
+        return cls(sums.keys, sums.weight[:, 0], sums)
+
 
 def _ratio(values: Floats, weights: Floats) -> Floats:
     return values / np.where(weights > 0, weights, 1)
