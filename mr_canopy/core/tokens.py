@@ -28,7 +28,7 @@ _TOKEN = regex.compile(
 )
 LONGEST_TOKEN = 255
 _MOST_REMEMBERED = 500_000
-_LONGEST_PIECE = 1 << 18  # of a text, in characters; all its words are held at once
+_LONGEST_PIECE = 1 << 18  # characters; a longer text is counted in pieces, to bound the memory
 # No word goes on past the start of one of these.
 _BREAK = regex.compile(r"[[\s!?/\p{Han}\p{Hiragana}]--\p{WB=Extend}]", regex.VERSION1)
 
@@ -85,6 +85,7 @@ class TermCounter:
         return from_rows(counts.data, counts.indices, counts.indptr, len(self.numbers))
 
     def _counted(self, texts: Sequence[str]) -> Sparse:
+        """The words of each text, multiplied by the terms of each word."""
         if len(self._words) > _MOST_REMEMBERED or len(self._words.terms) > 4 * _MOST_REMEMBERED:
             self._words = _Words(self)
         words, by_text = self._words, list(map(str.split, texts))
@@ -94,9 +95,9 @@ class TermCounter:
         )
         self.stopped += int(np.array(words.stopped).take(met).sum())
         self.too_long += int(np.array(words.too_long).take(met).sum())
-        self.terms += reversed(
-            [*islice(reversed(self.numbers), len(self.numbers) - len(self.terms))]
-        )
+        # The new terms are taken from the end, so that the old ones are not gone through again.
+        newest_first = list(islice(reversed(self.numbers), len(self.numbers) - len(self.terms)))
+        self.terms += reversed(newest_first)
         texts_to_words = from_rows(np.ones(len(met)), met, starts, len(words))
         words_to_terms = from_rows(
             np.ones(len(words.terms)),
@@ -109,7 +110,7 @@ class TermCounter:
         return counts
 
     def analysed(self, word: str) -> tuple[list[int], int, int]:
-        """The numbers of its terms, and how many it had that are stop words, or too long."""
+        """The numbers of a word's terms; how many stop words it held; and how many long words."""
         numbers, found = self.numbers, tokens(word)
         wanted = [token for token in found if token not in self._stop_words]
         terms = [token for token in wanted if len(token) <= LONGEST_TOKEN]

@@ -158,7 +158,7 @@ def _given_terms(session: Session, dictionary: PathLike, manifest: Manifest) -> 
         )
     if manifest.terms and terms != dict(enumerate(manifest.terms)):
         session.notice(
-            f"The clusters were made with another dictionary than {os.fspath(dictionary)}, "
+            f"The clusters were made with a different dictionary from {os.fspath(dictionary)}, "
             "so the terms that are shown may be the wrong ones."
         )
     return terms

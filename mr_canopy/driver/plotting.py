@@ -1,4 +1,4 @@
-"""Gets pictures made, if matplotlib is there."""
+"""What the commands with `--plot` share. matplotlib is imported only when it is wanted."""
 
 from pathlib import Path
 from types import ModuleType

@@ -18,8 +18,9 @@ def terms_of_input(
     found = {folder: terms for folder in folders if (terms := _terms_beside(store, folder))}
     if known and len(found) < len(folders):
         notice(
-            "The clusters are of text, but the input has no dictionary beside it, "
-            "so there is no checking that its dimensions stand for the same terms."
+            "The clusters are of texts, but the input has no dictionary to check against theirs. "
+            "If it is raw text, first run `mr-canopy vectorize --dictionary DIR` on it, where DIR "
+            "is the output of the earlier vectorize."
         )
     source = "the clusters"
     for folder, terms in found.items():
@@ -27,8 +28,8 @@ def terms_of_input(
             source, known = f"those in {folder}", terms
         elif terms != known:
             raise UsageError(
-                f"the vectors in {folder} have another dictionary than {source}, so their "
-                "dimensions stand for other terms. Vectorize these texts again with "
+                f"the vectors in {folder} and {source} were made with different "
+                "dictionaries, so they cannot be compared. Vectorize these texts again with "
                 "--dictionary DIR, where DIR is the output of the earlier vectorize"
             )
     return known

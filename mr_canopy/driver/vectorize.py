@@ -16,7 +16,6 @@ from mr_canopy.driver.options import Inputs, Options, PathLike, Result, command,
 from mr_canopy.driver.session import Input, Session, started
 from mr_canopy.driver.terms import terms_in
 from mr_canopy.errors import DataError, UsageError, naming
-from mr_canopy.formats.documents import TextFiles
 from mr_canopy.formats.results.dictionary import dictionary_records
 from mr_canopy.formats.results.manifest import MANIFEST_NAME, Manifest, reading_settings
 from mr_canopy.formats.results.vectors_manifest import VectorsManifest
@@ -108,18 +107,7 @@ def vectorize(
             weighed = data.run(WeighTerms(vocabulary, columns, is_spelled), VECTORS, cached=True)
             _write_vocabulary(result, VectorsManifest(vocabulary, reading_settings(layout)))
     zeroed, empty = int((vocabulary.factors() == 0).sum()), weighed.tally.counts[EMPTY_DOCUMENTS]
-    if data.points == 1 and isinstance(layout, TextFiles):
-        session.notice(
-            "There is only one document, since each file is one. If each line is a document, "
-            "save them as a table or as JSON lines."
-        )
-    if zeroed == len(vocabulary.terms):
-        session.notice(
-            "Every term is in too few or too many of the documents, so all the vectors are zero. "
-            "Lower --minDF, or raise --maxDFPercent."
-        )
-    elif empty:
-        session.notice(f"{empty:,} document(s) have no terms left, so their vectors are zero.")
+    _notice_zero_vectors(data, empty, has_weights=zeroed < len(vocabulary.terms))
     return VectorizeResult(
         terms=len(vocabulary.terms),
         rare_terms=counts[RARE],
@@ -157,7 +145,27 @@ def _carried_columns(data: Input, survey: Survey) -> list[str]:
             f"Not kept with the vectors, since some values have more than {LONGEST_CELL:,} "
             f"characters: {listed(long)}. --keep-columns chooses."
         )
+    if survey.left_out() and survey.id_field not in survey.is_carried:
+        data.notice(
+            "The rows have no id, so results may be hard to match to them. "
+            "If a column tells them apart, pass it as --id-column."
+        )
     return survey.carried(list(data.layout.fields))
+
+
+def _notice_zero_vectors(data: Input, count: int, has_weights: bool) -> None:
+    if not has_weights and data.points == 1:
+        data.notice(
+            "There is only one document, so no term sets it apart, and its vector is zero. "
+            "If each line of the file is a document, save them as a table or as JSON lines."
+        )
+    elif not has_weights:
+        data.notice(
+            "Every term is in too few or too many of the documents, so all the vectors are zero. "
+            "Lower --minDF, or raise --maxDFPercent."
+        )
+    elif count:
+        data.notice(f"{count:,} document(s) have no terms left, so their vectors are zero.")
 
 
 def _write_vocabulary(result: Output, manifest: VectorsManifest) -> None:

@@ -14,6 +14,7 @@ import orjson
 from mr_canopy.errors import DataError
 from mr_canopy.formats.block import Block, Fault, RecordError
 from mr_canopy.formats.fields import Columns, columns_of
+from mr_canopy.formats.json_fields import key_field
 from mr_canopy.formats.json_values import as_name, exactly, has_long_numbers, parsed_record
 from mr_canopy.formats.layout import Layout, LineLayout, Row
 from mr_canopy.formats.lines import MAX_LINE_BYTES, NOT_UTF8
@@ -23,7 +24,6 @@ from mr_canopy.formats.mahout.seqfile import Records
 from mr_canopy.formats.options import ReadOptions
 from mr_canopy.formats.splits import Split
 from mr_canopy.formats.tables.columns import listed
-from mr_canopy.formats.vectors import key_field
 
 TEXT, _FOLDER = "text", "folder"
 TABLE_SUFFIXES = ("csv", "tsv")
@@ -58,7 +58,7 @@ class TextFiles(Layout):
         content = file.read(most if split.file.codec else min(split.size, most))
         if len(content) > MAX_LINE_BYTES:
             raise DataError(
-                f"the file is taken as one document, and a document may have at most "
+                "the file is taken as one document, and a document may have at most "
                 f"{MAX_LINE_BYTES >> 20} MiB. If each line is one, save them as JSON lines"
             )
         is_json = _JSON_LINE.match(content[: content.find(b"\n") + 1]) is not None

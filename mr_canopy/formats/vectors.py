@@ -1,6 +1,9 @@
-"""JSON vectors: `"name" TAB vector`, a vector alone, or an object that holds one."""
+"""JSON vectors: `"name" TAB vector`, a vector alone, or an object that holds one.
 
-from collections import Counter
+The shortcut for a regular block cuts the arrays out of the text, and parses all their numbers at
+once. What is left is "hollow": the same records, with a hole in the place of each array.
+"""
+
 from collections.abc import Sequence
 from contextlib import suppress
 from itertools import repeat
@@ -13,21 +16,26 @@ from mr_canopy.errors import DataError
 from mr_canopy.formats import numbers
 from mr_canopy.formats.block import Block, RecordError
 from mr_canopy.formats.fields import NAME, Field, columns_of
+from mr_canopy.formats.json_fields import (
+    id_field_of,
+    is_holder,
+    typical_holder,
+    vector_field_of,
+    vector_fields,
+)
 from mr_canopy.formats.json_values import (
     as_name,
     checked_vector,
     exactly,
-    is_spark_dense,
     is_sparse_vector,
     parsed_record,
-    size_of,
     usual_size,
 )
 from mr_canopy.formats.layout import LineLayout, Row
 from mr_canopy.formats.options import ReadOptions
-from mr_canopy.formats.tables.columns import USUAL_VECTORS, chosen_vector, listed
-from mr_canopy.formats.tables.purposes import Column, Purpose, purpose_of
+from mr_canopy.formats.tables.columns import USUAL_VECTORS, listed
 
+# The fields of our own results, which need no notice when those are read as points.
 _OUR_FIELDS = {"weight", "distance", "labels", "n", "radius", "merged", "seed", "converged"}
 
 
@@ -51,11 +59,11 @@ class JsonVectors(LineLayout):
     def choose_fields(self, records: Sequence[tuple[Any, Any]]) -> None:
         """Find the field of the vector, that of the name, and those that ride along."""
         options = self.options
-        holder = _typical([value for _, value in records if _is_holder(value)])
+        holder = typical_holder([value for _, value in records if is_holder(value)])
         if missing := {options.id_column, options.cluster_column} - {None, *holder}:
             raise DataError(f"the records have no field {missing.pop()!r}")
-        self._field = _vector_field(holder, options) if holder else None
-        self._id_field = options.id_column or _id_field(holder)
+        self._field = vector_field_of(holder, options) if holder else None
+        self._id_field = options.id_column or id_field_of(holder)
         known = {self._field, self._id_field, *self.label_columns, *_OUR_FIELDS}
         others = [field for field in holder if field not in known]
         nested = [field for field in others if isinstance(holder[field], list | dict)]
@@ -76,7 +84,7 @@ class JsonVectors(LineLayout):
         return self.row_of(*parsed_record(line))
 
     def row_of(self, key: Any, value: Any) -> Row:
-        fields = value if _is_holder(value) else {}
+        fields = value if is_holder(value) else {}
         if fields and self._field not in fields:
             raise RecordError(f"there is no field {self._field or 'vector'!r}")
         vector = self._vector_of(value)
@@ -116,7 +124,7 @@ class JsonVectors(LineLayout):
 
     def cells_of(self, key: Any, value: Any) -> dict[str, Any]:
         cells = {} if key is None else {NAME: key}
-        for field, cell in value.items() if _is_holder(value) else ():
+        for field, cell in value.items() if is_holder(value) else ():
             if field != self._field and not isinstance(cell, list | dict):
                 cells[field] = cell
         return cells
@@ -183,7 +191,7 @@ class JsonVectors(LineLayout):
         return keys, holders
 
     def _vector_of(self, value: Any) -> Any:
-        return value.get(self._field) if _is_holder(value) else value
+        return value.get(self._field) if is_holder(value) else value
 
 
 def _is_keyed(text: bytes, count: int) -> bool:
@@ -204,6 +212,7 @@ def _as_names(keys: list[Any]) -> list[Any]:
 
 
 def first_records(lines: Sequence[bytes]) -> list[tuple[Any, Any]]:
+    """The keys and values of those of the lines that can be parsed."""
     records = []
     for line in lines:
         with suppress(RecordError, UnicodeDecodeError):
@@ -213,52 +222,10 @@ def first_records(lines: Sequence[bytes]) -> list[tuple[Any, Any]]:
 
 def are_flat(values: Sequence[Any], options: ReadOptions) -> bool:
     """Whether these are objects whose numbers are fields, as in the rows of a table."""
-    holder = _typical(list(filter(_is_holder, values)))
+    holder = typical_holder(list(filter(is_holder, values)))
     if not holder or options.vector_field:
         return False
-    vectors, known = _vector_fields(holder), options.known_columns
+    vectors, known = vector_fields(holder), options.known_columns
     if options.columns or (known and set(known) <= set(holder)):
         return True
     return not vectors and holder.keys().isdisjoint(USUAL_VECTORS)
-
-
-def _is_holder(value: Any) -> bool:
-    return isinstance(value, dict) and "indices" not in value and not is_spark_dense(value)
-
-
-def key_field(record: dict[str, Any]) -> str | None:
-    """The first field that is named like a key, such as `user_id`."""
-    keys = (
-        field
-        for field, value in record.items()
-        if type(value) in (str, int) and purpose_of(Column(field, False)) is Purpose.KEY
-    )
-    return next(keys, None)
-
-
-def _id_field(holder: dict[str, Any]) -> str:
-    return next((field for field in ("id", NAME) if field in holder), key_field(holder) or NAME)
-
-
-def _typical(holders: list[dict[str, Any]]) -> dict[str, Any]:
-    """A record to speak for all, so that a damaged one is only a bad record, even if first."""
-    shapes = [tuple(_vector_fields(holder)) for holder in holders]
-    counts = Counter(filter(None, shapes))
-    ranks = [(counts[shape], "id" in holder) for shape, holder in zip(shapes, holders, strict=True)]
-    return holders[ranks.index(max(ranks))] if holders else {}
-
-
-def _vector_fields(holder: dict[str, Any]) -> list[str]:
-    return [field for field, value in holder.items() if size_of(value) and not _is_texts(value)]
-
-
-def _is_texts(value: Any) -> bool:
-    return isinstance(value, list) and isinstance(value[0], str)
-
-
-def _vector_field(holder: dict[str, Any], options: ReadOptions) -> str:
-    usual = [field for field in USUAL_VECTORS if field in holder]
-    chosen = options.vector_field or chosen_vector(_vector_fields(holder) or usual or ["vector"])
-    if chosen not in holder:
-        raise DataError(f"the records have no field {chosen!r}; they have {listed(list(holder))}")
-    return chosen

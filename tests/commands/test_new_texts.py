@@ -81,4 +81,4 @@ def test_vectors_with_a_manifest_can_be_replaced_and_exported(cli, topics):
 
 def test_a_description_by_another_dictionary_is_noticed(cli, topics):
     Path("terms").write_text('"cat"\t0\n')
-    assert "another dictionary" in cli("clusterdump -i topics -d terms").err
+    assert "different dictionary" in cli("clusterdump -i topics -d terms").err

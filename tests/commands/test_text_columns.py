@@ -95,6 +95,11 @@ def test_keep_columns_chooses(cli):
     assert "id, text, user" in cli("vectorize -i in -o b --keep-columns usr", fails=True).err
 
 
+def test_long_texts_with_no_id_are_noticed(cli):
+    write_lines("in", [{"text": f"w{at} " * 400} for at in range(2)])
+    assert "--id-column" in cli("vectorize -i in -o vectors").err
+
+
 def test_a_skipped_record_shifts_no_column(cli):
     write_lines("in", [{"id": 1, "text": "cat"}, {"id": 2}, {"id": 3, "text": "dog"}])
     cli("vectorize -i in -o vectors --skip-bad-records")

@@ -52,5 +52,5 @@ class VectorsManifest(NamedTuple):
         except (ValueError, TypeError, KeyError, OverflowError):
             raise DataError("the manifest is damaged") from None
         if frequencies.shape != (len(terms),):
-            raise DataError("it is the manifest of another dictionary than the one beside it")
+            raise DataError("it does not belong to the dictionary in the same result")
         return cls(vocabulary, settings)
