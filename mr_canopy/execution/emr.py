@@ -71,7 +71,7 @@ class Emr(Streaming):
             self._cluster_id = runner.get_cluster_id()
 
     def stop(self, runner: Runner) -> None:
-        """On the user's own cluster. Cancelling a step ends its client, but not the job on YARN."""
+        """Needed only on the user's own cluster, where a cancelled step leaves its job running."""
         cluster, client = self.site.options.get("cluster_id"), runner.make_emr_client()
         if cluster and runner.step_ids:
             client.cancel_steps(ClusterId=cluster, StepIds=runner.step_ids)

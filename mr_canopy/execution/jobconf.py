@@ -64,7 +64,7 @@ def heaps(site: Mapping[str, str]) -> dict[str, str]:
 
 
 def containers(site: Mapping[str, str]) -> dict[str, str]:
-    """A site's larger ones are left as they are."""
+    """The memory of each container. If the site gives more, that is left as it is."""
 
     def megabytes(key: str, default: int) -> int:
         return int(site[key]) if site.get(key, "").isdecimal() else default
@@ -75,7 +75,7 @@ def containers(site: Mapping[str, str]) -> dict[str, str]:
 
 
 def name_services(places: Iterable[str], site: Mapping[str, str]) -> dict[str, str]:
-    """Under Kerberos, tasks get a token only for those that are listed."""
+    """Under Kerberos, tasks get a token only for the file systems that this setting lists."""
     key, named = "mapreduce.job.hdfs-servers", named_file_systems(places)
     return {key: ",".join([site.get(key, "${fs.defaultFS}"), *named])} if named else {}
 

@@ -26,7 +26,7 @@ class PassJob(PlannedJob):
     """It takes over from mrjob where lines are read and written, so its steps are only shapes."""
 
     def sort_values(self) -> bool:
-        """Not without a reducer, or Hadoop would end each line of output with a tab."""
+        """Only if there is a reducer, since Hadoop would otherwise end each line with a tab."""
         return "reducer" in self.steps()[0].description()
 
     def steps(self) -> list[MRStep]:

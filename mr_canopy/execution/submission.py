@@ -152,6 +152,7 @@ class Submitter(Executor):
         return [*sent, archive] if archive and is_remote(archive) else sent
 
     def as_side_file(self, path: str) -> str:
+        """The path as this runner needs it, for a file that is to be sent to every task."""
         return path
 
     def complete(self, options: dict[str, Any], plan: Plan, dataset: Dataset, title: str) -> None:
@@ -159,7 +160,7 @@ class Submitter(Executor):
         raise NotImplementedError
 
     def held(self, runner: Runner) -> AbstractContextManager[Runner]:
-        """Until it is to be cleaned up."""
+        """Keeps the runner for as long as it is needed, and then cleans it up."""
         return runner
 
     def stop(self, runner: Runner) -> None:

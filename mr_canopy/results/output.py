@@ -48,7 +48,7 @@ class Output:
         (folder / MANIFEST_NAME).write_bytes(manifest.encode(self.sources))
 
     def destination(self, name: str) -> Destination:
-        """For the part of this name, which tasks are to write. With none, for the folder itself."""
+        """Where tasks are to write the part of this name. An empty name means the whole result."""
         self.written.update(filter(None, [name]))
         return Destination(join(self.new, name).removesuffix("/"), self.local / name)
 
@@ -112,7 +112,7 @@ def replacing(
         output = Output(swap, scratch, sorted({part.kind for part in used} - {UNFINISHED}))
         yield output
         output.commit()
-        if kind_of(names[0]) == "clusters":  # these go past where an earlier run had got to
+        if kind_of(names[0]) == "clusters":  # they supersede what a stopped k-means left
             stale = [part for part in (old if overwrite else used) if part.kind == UNFINISHED]
             storage.remove([path for part in stale for path in part.own])
 

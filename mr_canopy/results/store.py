@@ -180,6 +180,5 @@ def _cluster_files(path: str, files: list[Entry]) -> tuple[str, list[Entry]]:
         raise UsageError(f"{path} holds {' and '.join(sorted(chosen)[:3])}; name one")
     files = [part for part in parts if part.folder in chosen] or files
     is_one_file = len(files) == 1 and files[0].path == path
-    return min(chosen) if chosen and not is_one_file else path, [
-        file for file in files if file.size
-    ]
+    place = min(chosen) if chosen and not is_one_file else path
+    return place, [file for file in files if file.size]

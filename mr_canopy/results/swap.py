@@ -41,7 +41,7 @@ class Swap:
         """Hold the folder, with no swap half done before or after, and no work left behind."""
         swap = cls(storage, folder)
         work = swap._work
-        if not is_remote(work) and os.path.lexists(work) and not is_plain_folder(work):
+        if not is_remote(work) and os.path.lexists(work) and not _is_plain_folder(work):
             raise UsageError(
                 f"{work} is a link or a file, where a run needs a folder; move it away"
             )
@@ -62,7 +62,7 @@ class Swap:
         return self._runs[-1]
 
     def parts(self, new_names: Sequence[str]) -> list[Part]:
-        """Those that the folder holds. Refuses names that something else in it has."""
+        """The parts in the folder. Refuses a new name that someone else's file already has."""
         taken = {entry.name for entry in self._entries} - {part.name for part in self._parts}
         if clashes := taken.intersection(new_names):
             raise UsageError(
@@ -72,7 +72,7 @@ class Swap:
         return self._parts
 
     def make(self, run: Path, names: list[str]) -> None:
-        """`run` is the driver's share of the run's folder: that itself, or what is to join it."""
+        """`run` holds what the driver wrote. For a remote folder, it has yet to be uploaded."""
         if self._parts or not is_remote(self.folder):
             self._look()  # someone may have added files of their own since
         old, journal = self.parts(names), {"run": run.name, "names": names}
@@ -137,7 +137,7 @@ class Swap:
             raise damaged from None
         run = join(self._work, str(journal["run"]))
         new = join(run, "new")
-        if not is_sound or not (is_remote(new) or all(map(is_plain_folder, (run, new)))):
+        if not is_sound or not (is_remote(new) or all(map(_is_plain_folder, (run, new)))):
             raise damaged
         entries, old = storage.children([new]), self.parts(names)
         in_place = {part.name for part in old if part.own}.intersection(names)
@@ -160,7 +160,7 @@ class Swap:
         return all(found.get(join(run, name)) == size for name, size in sizes.items())
 
     def _clear_way(self, run: str, names: Sequence[str], old: Sequence[Part]) -> None:
-        """Where the folder could not show that this is done, a mark does."""
+        """Remove the old result. Leave a mark, if the folder could not show that this is done."""
         replaced = replaced_by(names, old)
         self.storage.remove([path for part in replaced for path in part.own])
         if any(part.is_shared for part in old) or not self.storage.moves_at_once(self.folder):
@@ -181,5 +181,5 @@ class Swap:
             storage.promote(files[::-1], folder)
 
 
-def is_plain_folder(path: str) -> bool:
+def _is_plain_folder(path: str) -> bool:
     return os.path.isdir(path) and not os.path.islink(path)

@@ -285,6 +285,21 @@ def test_awkward_paths_and_names(cli, tmp_path, runner):
     )
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such names")
+@pytest.mark.parametrize("table", ["csv", "parquet"])
+def test_names_that_are_not_text(tmp_path, monkeypatch, table):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PYTHONIOENCODING", "utf-8:strict")
+    name = os.fsdecode(b"%41caf\xe9")
+    Path(f"{name}.jsonl").write_text("[1]\n[1]\n[NaN]\n")
+    flags = f"-i {name}.jsonl -o {name} --table {table} --pairs --skip-bad-records"
+    with start("dedupe --within 1", flags) as driver:
+        said = driver.stderr.read()
+    assert driver.returncode == 0, said
+    assert mr_canopy.load(name).assignments["duplicate_of"].notna().tolist() == [False, True, False]
+    assert "%41caf\ufffd.jsonl,2," in Path(name, "skipped", "part-00000.csv").read_text()
+
+
 def test_a_killed_drivers_temporary_folder_is_cleared_by_the_next_run(tmp_path, results, scratch):
     (scratch / "mr_canopy-not_ours").mkdir()
 
