@@ -211,13 +211,17 @@ class Submitter(Executor):
                 raise CanopyError(f"AWS refused: {error}") from None
             if not isinstance(error, mrjob_hooks.StepFailed | CanopyError):
                 raise
-            heard = (line.partition(launcher.ERROR_MARK)[2] for line in runner.client.lines)
-            left = self.site.storages(errors).lines_of(errors, launcher.ERROR_FILES)
-            if told := next(filter(None, itertools.chain(heard, map(bytes.decode, left))), None):
-                raise failures.restored(told) from None
+            if told := self._task_errors(runner, errors):
+                raise failures.restored(told[0]) from None
             if isinstance(error, CanopyError):
                 raise
             raise CanopyError(f"the job failed: {self.complaint(runner, error)}") from None
+
+    def _task_errors(self, runner: Runner, folder: str) -> list[str]:
+        """Those that the client passed on, or else those that tasks left in the folder."""
+        heard = (line.partition(launcher.ERROR_MARK)[2] for line in runner.client.lines)
+        left = self.site.storages(folder).lines_of(folder, launcher.ERROR_FILES)
+        return list(filter(None, heard)) or [line.decode() for line in left]
 
     def _collect(self, source: str, folder: Path) -> None:
         storages = self.site.storages

@@ -311,6 +311,19 @@ def test_the_subclasses_in_the_docs(tmp_path):
     check_subclasses(tmp_path, "-r", "hadoop")
 
 
+def test_a_subclasss_own_error_is_the_last_thing_said(tmp_path):
+    (tmp_path / "beside.py").write_text("def fail(): raise KeyError('mine')")
+    (tmp_path / "job.py").write_text(
+        "import beside, mr_canopy\n"
+        "class Job(mr_canopy.CentroidJob):\n"
+        "    def mapper(self, name, block): beside.fail()\n"
+        "if __name__ == '__main__': Job.run()\n"
+    )
+    flags = ["-r", "hadoop", "--t1", "1", "--t2", "1", "-D", "mapreduce.map.maxattempts=1"]
+    command = [sys.executable, tmp_path / "job.py", *flags, SAMPLES / "example.jsonl"]
+    assert subprocess.run(command, capture_output=True, text=True).stderr.endswith("'mine'\n")
+
+
 def test_a_file_that_lands_in_the_folder_during_a_run_is_not_read(cli, tmp_path, hdfs, monkeypatch):
     hadoop("fs", "-mkdir", f"{hdfs}/in")
     hadoop("fs", "-put", SAMPLES / "example.jsonl", f"{hdfs}/in/a")
