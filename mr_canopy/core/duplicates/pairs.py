@@ -87,7 +87,8 @@ def _links(
                 is_first = (left.positions[own] < right.positions[theirs]) | ~is_asking[theirs]
                 is_wanted = is_first & (left.is_home[own] | right.is_home[theirs])
                 found.append((own[is_wanted], theirs[is_wanted]))
-            for own, theirs in found:
+            while found:  # measured only now that there is room for them all
+                own, theirs = found.pop()
                 yield measured(rule, left, own, right, theirs)
 
 

@@ -12,6 +12,7 @@ from mr_canopy.core.measures import Measure
 from mr_canopy.core.points import (
     Floats,
     Ints,
+    Mask,
     Points,
     is_dense,
     slices,
@@ -100,15 +101,25 @@ class Links(NamedTuple):
 
     @classmethod
     def joined(cls, parts: Iterable["Links"]) -> "Links":
-        """Each pair once, in order of the later row and then of the earlier."""
+        """Each pair once, in order of the later row and then of the earlier.
+
+        There may be tens of millions, so only one column at a time is copied.
+        """
         nothing = cls(np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0), {})
-        *columns, names = zip(nothing, *parts, strict=True)
-        earlier, later, distances = map(np.concatenate, columns)
-        order = np.lexsort((earlier, later))
-        is_new = (np.diff(earlier[order], prepend=-1) | np.diff(later[order], prepend=-1)) != 0
+        *pieces, names = zip(nothing, *parts, strict=True)
+        columns = [np.concatenate(pieces.pop(0)) for _ in range(len(pieces))]
+        _keep(columns, np.lexsort(columns[:2]))
+        is_new = np.ones(len(columns[0]), dtype=bool)
+        is_new[1:] = (columns[0][1:] != columns[0][:-1]) | (columns[1][1:] != columns[1][:-1])
+        _keep(columns, is_new)
+        earlier, later, distances = columns
         named = {position: name for some in names for position, name in some.items()}
-        kept = order[is_new]
-        return cls(earlier[kept], later[kept], distances[kept], named)
+        return cls(earlier, later, distances, named)
+
+
+def _keep(columns: list[Any], chosen: Ints | Mask) -> None:
+    for at in range(len(columns)):
+        columns[at] = columns[at][chosen]
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,26 @@
+import tracemalloc
+
+import numpy as np
+
+from mr_canopy.core.duplicates.rows import Links
+
+
+def some_links(seed, count, rows):
+    earlier, later = np.sort(np.random.default_rng(seed).integers(rows, size=(2, count)), axis=0)
+    return Links(earlier.copy(), later.copy(), (later - earlier) / 2, {seed: str(seed)})
+
+
+def test_joined_links_hold_each_pair_once_and_in_order():
+    parts = [some_links(seed, 50, 12) for seed in range(3)]
+    found = Links.joined(parts)
+    pairs = {pair for p in parts for pair in zip(p.later, p.earlier, p.distances, strict=True)}
+    assert list(zip(found.later, found.earlier, found.distances, strict=True)) == sorted(pairs)
+    assert found.names == {0: "0", 1: "1", 2: "2"}
+
+
+def test_joining_takes_under_50_bytes_for_each_pair():
+    tracemalloc.start()
+    Links.joined(some_links(seed, 10_000, 10**6) for seed in range(10))
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert peak < 50 * 100_000
