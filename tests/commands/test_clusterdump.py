@@ -2,11 +2,15 @@ import csv
 import io
 import json
 
+import numpy as np
 import pytest
 from matplotlib.collections import LineCollection
 
 import mr_canopy
+from mr_canopy.core.clusters import Clusters
+from mr_canopy.core.measures import Haversine
 from mr_canopy.formats.results import pictures
+from mr_canopy.formats.results.manifest import Manifest
 from tests.helpers import CONFORMANCE, SAMPLES, blobs, snapshot, write_points
 
 MAHOUTS = CONFORMANCE / "seqfile" / "canopy-output"
@@ -151,6 +155,13 @@ def test_rings_are_drawn_only_where_they_are_true(
     assert "<svg" in (tmp_path / "plot.svg").read_text()
 
 
+def test_places_are_drawn_as_on_a_map():
+    places = np.array([[-20.0, 179.0], [-10.0, -179.0]])
+    manifest = Manifest(Haversine(), 2)
+    figure = pictures.clusters_picture(Clusters.at(places), manifest, places, np.arange(2))
+    assert figure.axes[0].collections[0].get_offsets().tolist() == [[179, -20], [181, -10]]
+
+
 def test_sparse_clusters_are_projected(cli, tmp_path):
     cli("canopy -dm cosine -t1 0.9 -t2 0.8 -cl -o out -i", SAMPLES / "sparse.jsonl")
     cli("clusterdump -i out -p out --plot plot.svg")
@@ -182,7 +193,7 @@ def test_the_largest_clusters_come_first_and_the_rest_are_counted(cli, tmp_path)
     lines = cli("clusterdump -i out").out.splitlines()
     assert lines[2:4] == ["C-50: 2,000 points (97.6%)", "  centre:     dimension 0 2020"]
     assert "C-0: 1 point (<0.1%)" in lines
-    assert lines[-1] == "Not shown: 11 smaller clusters with 11 points (0.5%). --top 51 shows all."
+    assert lines[-1] == "Not shown: 11 more clusters with 11 points (0.5%). --top 51 shows all."
     assert cli("clusterdump -i out --top 51").out.count("\nC-") == 51
 
 

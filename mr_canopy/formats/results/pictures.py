@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from mr_canopy.core.clusters import Clusters
-from mr_canopy.core.measures import Cosine, Measure, Tanimoto
+from mr_canopy.core.measures import Cosine, Haversine, Measure, Tanimoto
 from mr_canopy.core.points import Floats, Ints, Points, stack, to_dense
 from mr_canopy.core.projection import principal_components
 from mr_canopy.core.suggestion import Suggestion
@@ -133,6 +133,8 @@ def _flattened(
             f"principal component {at + 1} ({share:.0%} of the variance)"
             for at, share in enumerate(shares)
         ]
+    elif isinstance(manifest.measure, Haversine):
+        flat, titles = _as_on_a_map(to_dense(both)), ["longitude", "latitude"]
     else:
         flat = np.pad(to_dense(both), ((0, 0), (0, 2 - width)))
     axes.set_xlabel(titles[0], parse_math=False)
@@ -140,10 +142,22 @@ def _flattened(
     return flat[:count], flat[count:]
 
 
+def _as_on_a_map(places: Floats) -> Floats:
+    """Longitude runs across. It goes on past 180 if that keeps the places much closer together."""
+    latitudes, longitudes = places.T
+    if np.ptp(longitudes % 360) < np.ptp(longitudes) / 2:
+        longitudes = longitudes % 360
+    return np.column_stack([longitudes, latitudes])
+
+
 def _draw_rings(axes: Axes, clusters: Clusters, manifest: Manifest, colours: Floats) -> None:
     """Only in the plane itself: a projection shortens distances, so a ring there would mislead."""
     measure = manifest.measure
-    if measure is None or measure.order is None or isinstance(measure, Cosine | Tanimoto):
+    if (
+        measure is None
+        or measure.order is None
+        or isinstance(measure, Cosine | Haversine | Tanimoto)
+    ):
         return
     if (
         clusters.centers.shape[1] != 2

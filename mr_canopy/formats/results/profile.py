@@ -60,7 +60,7 @@ class Description:
         if others := len(counts) - len(members):
             size = self._size(self._total - counts[list(members)].sum())
             yield (
-                f"\nNot shown: {_counted(others, 'smaller cluster')} with {size}. "
+                f"\nNot shown: {_counted(others, 'more cluster')} with {size}. "
                 f"--top {len(counts)} shows all.\n"
             )
 
