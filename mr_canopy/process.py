@@ -34,6 +34,10 @@ _FLAGS = {
     "within": "--within",
     "weights": "--weights",
 }
+_OUT_OF_MEMORY = (
+    "out of memory; use fewer cores (-- --num-cores 1), or ask for less: "
+    "a larger T2 makes fewer canopies, and a smaller --within finds fewer pairs"
+)
 _signals_heard: list[int] = []
 
 
@@ -119,7 +123,7 @@ def _ending(error: BaseException) -> tuple[str, int] | None:
     if isinstance(error, OSError):
         return system_fault(error), 1
     if isinstance(error, MemoryError):
-        return "out of memory; raise T2 for fewer canopies, or lower --max-canopies", 1
+        return _OUT_OF_MEMORY, 1
     return ("interrupted", 130) if isinstance(error, KeyboardInterrupt) else None
 
 

@@ -179,6 +179,9 @@ def _cluster_files(path: str, files: list[Entry]) -> tuple[str, list[Entry]]:
     if len(chosen := finals or folders) > 1:
         raise UsageError(f"{path} holds {' and '.join(sorted(chosen)[:3])}; name one")
     files = [part for part in parts if part.folder in chosen] or files
+    inner = {os.path.relpath(file.folder or ".", path) for file in files}
+    if inner and all(PART_NAME.fullmatch(name) and "clusters-" not in name for name in inner):
+        raise UsageError(f"{path} holds no clusters; give the output of canopy or kmeans")
     is_one_file = len(files) == 1 and files[0].path == path
     place = min(chosen) if chosen and not is_one_file else path
     return place, [file for file in files if file.size]

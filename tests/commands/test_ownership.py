@@ -137,6 +137,12 @@ def test_a_swap_that_release_1_left_half_done_is_finished(cli):
     assert snapshot("out") == snapshot("expected") | theirs
 
 
+@pytest.mark.parametrize("command", [VECTORIZE, ["dedupe --within 1 --pairs -i points -o out"]])
+def test_a_result_of_another_kind_is_not_read_as_clusters(cli, command):
+    cli(*command)
+    assert "out holds no clusters" in cli("clusterdump -i out", fails=True).err
+
+
 def test_every_finished_folder_is_marked(cli):
     cli(*VECTORIZE)
     cli("kmeans -k 2 -cl -i points -o out")
