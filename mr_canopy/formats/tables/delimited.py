@@ -40,7 +40,8 @@ class Delimited(LineLayout):
 
     def row_of(self, cells: Cells) -> Row:
         if len(cells) != len(self._columns):
-            raise RecordError(f"there are {len(cells)} cells, not {len(self._columns)}")
+            found = "1 cell" if len(cells) == 1 else f"{len(cells)} cells"
+            raise RecordError(f"the row has {found}, not {len(self._columns)}")
         roles = self._roles
         name = None if roles.id is None else cells[roles.id] or None
         labels = [cells[at] for at in roles.labels]
