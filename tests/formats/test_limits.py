@@ -146,3 +146,9 @@ def test_a_row_of_many_lines_or_long_ones_is_read_wherever_a_block_ends(lines, w
 def test_a_row_of_too_many_lines_is_refused_by_the_limit():
     found = read(rows_of_lines(1, 2, 1) + f'1.5,"{"w" * 60}' + f"\n{'w' * 60}" * 20_000 + '"\n')
     assert "limit of 10,000 lines" in found.faults[0][1]
+
+
+def test_a_header_below_too_many_titles_is_read_only_with_the_flag():
+    table = "title\n" * 99 + "x,y,z\n" + "1.5,2,3\n" * 200
+    assert read(table).faults == read("title\n" + table, header=True).faults == []
+    assert "only the first 100 rows" in read("title\n" + table).faults[0][1]

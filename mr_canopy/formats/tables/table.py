@@ -84,7 +84,10 @@ class Table(Delimited):
         except RecordError as error:
             if not self._could_be_header(cells):
                 raise
-            raise RecordError(f"{error} (if this line is a header, pass --header)") from None
+            cure = "if this line is a header, pass --header"
+            if len(self._titles) >= MOST_TITLE_ROWS:
+                cure += f", since only the first {MOST_TITLE_ROWS} rows are searched for one"
+            raise RecordError(f"{error} ({cure})") from None
         if self._is_total(cells, row):
             raise RecordError("this row is the total of the others, not a point")
         return row
