@@ -159,3 +159,19 @@ def test_a_dataframe_may_have_columns_that_parquet_lacks():
     )
     table = mr_canopy.canopy(frame, t1=2, t2=1).assignments
     assert (list(table.x), list(table.band)) == (values, ["(-1, 1]", "(1, 3]"])
+
+
+@pytest.mark.parametrize("header", ["sign,x", "shop name,x"])
+def test_a_header_shows_that_commas_after_numbered_names_are_delimiters(header):
+    assert read(f"{header}\nshop 0,0\nshop 3,1\nshop 4,100\n").points == [[0], [1], [100]]
+    assert read("weight,kg height,m\n1,5 2,5\n3,5 4,5\n").points == [[1.5, 2.5], [3.5, 4.5]]
+    assert read("a 1,5 b\nc 2,5 d\n").points == [[1.5], [2.5]]
+
+
+def test_columns_with_no_header_are_called_columns():
+    assert "features: columns 2, 3; labels: column 1" in layout_of(b"a,1,2\nb,3,4\n").describe()
+
+
+def test_a_cluster_column_is_not_taken_for_the_id():
+    table = "cluster,x\n" + "".join(f"{row},0.5\n" for row in range(12))
+    assert read(table, cluster_column="cluster").labels == {"cluster": list(map(str, range(12)))}

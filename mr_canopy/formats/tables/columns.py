@@ -70,7 +70,7 @@ class Roles(NamedTuple):
             "labels" if modelled else "text": [at for at in self.labels if at not in self.nominal],
         }
         return "; ".join(
-            f"{role}: {listed([_shown(columns[at]) for at in group])}"
+            f"{role}: {_named([columns[at] for at in group])}"
             for role, group in groups.items()
             if group
         )
@@ -88,7 +88,8 @@ def choose_roles(columns: Sequence[Column], options: ReadOptions) -> Roles:
         wanted = places_among(columns, wanted or range(len(columns))) or wanted
     if not any(column.numeric and not why for column, why in zip(columns, purposes, strict=True)):
         purposes = [None if why is Purpose.COUNTER else why for why in purposes]
-    id_column = _id_column(names, purposes, wanted, options)
+    clusters = _positions([options.cluster_column], names) if options.cluster_column else []
+    id_column = _id_column(names, purposes, wanted + clusters, options)
     modelled = _modelled(columns, purposes, wanted, options)
     chosen = [at for at in modelled if at not in ignored and at != id_column]
     features = [
@@ -114,9 +115,9 @@ def choose_roles(columns: Sequence[Column], options: ReadOptions) -> Roles:
         for at, why in enumerate(purposes):
             if at in unasked:
                 reason = "it names the points" if at == id_column else why.value if why else other
-                left[reason].append(_shown(columns[at]))
+                left[reason].append(columns[at])
         if left:
-            groups = "; ".join(f"{listed(some)} ({reason})" for reason, some in left.items())
+            groups = "; ".join(f"{_named(some)} ({reason})" for reason, some in left.items())
             notices.append(f"Not clustered: {groups}. To choose the features, pass --columns.")
     return Roles(features, labels, nominal, id_column, notices, vector)
 
@@ -209,9 +210,10 @@ def _modelled(
 def _id_column(
     names: Sequence[str],
     purposes: Sequence[Purpose | None],
-    wanted: list[int],
+    taken: list[int],
     options: ReadOptions,
 ) -> int | None:
+    """The one that was asked for, or else the likeliest key that is not `taken` for another use."""
     if options.id_column:
         return _positions([options.id_column], names)[0]
     keys = [at for at, name in enumerate(names) if name.casefold() == "id"]
@@ -220,11 +222,15 @@ def _id_column(
     if len(names) > 1 and not names[0]:  # the index that pandas and R write
         keys.append(0)
     keys += [at for at, why in enumerate(purposes) if why is Purpose.COUNTER]
-    return next((at for at in keys if at not in wanted), None)
+    return next((at for at in keys if at not in taken), None)
 
 
-def _shown(column: Column) -> str:
-    return column.name or "the unnamed first column"
+def _named(columns: Sequence[Column]) -> str:
+    """A list for a message. Columns with no header go by numbers, which could pass for counts."""
+    names = listed([column.name or "the unnamed first column" for column in columns])
+    if all(column.name.isdigit() for column in columns):
+        return f"columns {names}" if columns[1:] else f"column {names}"
+    return names
 
 
 def _wanted(names: Sequence[str], options: ReadOptions) -> tuple[list[int], list[str]]:

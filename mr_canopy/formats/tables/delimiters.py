@@ -91,10 +91,16 @@ def delimiter_of_texts(text: str) -> str:
 def _spaces_beat(rival: str, rival_numbers: int, text: str) -> bool:
     """Whether the rival is only a mark within cells, as in `1,5 2,5`."""
     rows = _even_rows(text, SPACES) if rival != "\t" and SPACES in text else []
-    words = (cell for row in rows[1:] for cell in row if not is_number(cell))
+    words = [cell for row in rows[1:] for cell in row if not is_number(cell)]
     if not rows or any(rival in word for word in words):
         return False
-    wins_ties = any(SPACES in cell for row in _even_rows(text, rival)[1:] for cell in row)
+    first, *others = _even_rows(text, rival)
+    # The rival cuts a header to the width of the rows, as `sign,x` above `shop 3,1`. Spaces can
+    # beat that only with a header of their own, above nothing but numbers.
+    has_header = rival_numbers > 0 and not any(map(is_number, first))
+    if has_header and (words or any(map(is_number, rows[0]))):
+        return False
+    wins_ties = any(SPACES in cell for row in others for cell in row)
     return _count_numbers(rows) + wins_ties > rival_numbers
 
 
