@@ -1,8 +1,12 @@
 import tracemalloc
 
 import numpy as np
+import pytest
 
-from mr_canopy.core.duplicates.rows import Links
+from mr_canopy.core.duplicates import keeping
+from mr_canopy.core.duplicates.rows import Links, Rows, Rule
+from mr_canopy.core.measures import Euclidean
+from mr_canopy.errors import UsageError
 
 
 def some_links(seed, count, rows):
@@ -24,3 +28,10 @@ def test_joining_takes_under_50_bytes_for_each_pair():
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert peak < 50 * 100_000
+
+
+def test_too_many_kept_crowded_rows_are_refused(monkeypatch):
+    monkeypatch.setattr(keeping, "MAX_STATE_BYTES", 1000)
+    rows = Rows(np.arange(50), np.eye(50), None, None)
+    with pytest.raises(UsageError, match="take more than 2 GB"):
+        keeping.originals(Rule(Euclidean(), 0.1), Links.joined(()), [rows])

@@ -1,11 +1,12 @@
 """Made-up close pairs, which show how much the canopies must overlap.
 
-A sample holds too few true pairs. So each trial starts at a sampled row, and steps along the line
-to a near neighbour. The direction matters: copies that differ by noise cross few borders, whereas
-rows that are merely alike cross many. So there are two sets of trials, one that may follow the
-lines to duplicates and one that may not, and the harder set decides.
+A sample holds too few true pairs. So each trial starts at a sampled row, and takes a step as long
+as the longest close pair. Its direction matters: copies that differ by noise cross few borders,
+whereas rows that differ as the data itself varies cross many. No sample shows which the true pairs
+do, so there are a few sets of trials, and the hardest decides.
 """
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -37,21 +38,13 @@ class Trials:
         within: float,
         threads: int,
     ) -> None:
-        """Step forwards and backwards from each of the first `count` points, as far as `within`."""
-        probes, search = points[:count], Search(measure, points[count : 4 * count])
-        others, distances = search.nearest(probes, threads)
+        """Step forwards and backwards from each of the first `count` points."""
         self._sets: list[tuple[Snapped, Snapped]] = []  # starts and steps
-        # The line to a very near copy is lost in the rounding of the sketches.
-        for least in (scaled(measure, within, LENGTH_SHARES[0]), within):
-            too_near = np.flatnonzero(distances < least)
-            if self._sets and len(too_near) == 0:
-                break  # the second set would be the first again
-            for rows in (too_near[part] for part in slices(len(too_near), _ROWS_AT_ONCE)):
-                others[rows], distances[rows] = _nearest_beyond(search, take(probes, rows), least)
+        for tails, heads, distances in _lines(measure, points, count, within, threads):
             rows = np.flatnonzero(np.isfinite(distances))
-            stretch = measure.length(within) / measure.length(distances[rows])
-            steps = (sketches[count + others[rows]] - sketches[rows]) * stretch[:, None]
             if len(rows):
+                stretch = measure.length(within) / measure.length(distances[rows])
+                steps = (sketches[heads[rows]] - sketches[tails[rows]]) * stretch[:, None]
                 both_ways = np.concatenate([steps, -steps]).astype(sketches.dtype)
                 self._sets.append((np.tile(sketches[rows], (2, 1)), both_ways))
 
@@ -72,6 +65,31 @@ def _needs(blocking: Blocking, starts: Snapped, steps: Snapped) -> Floats:
     """The margin that each trial needs, in a row for each of `LENGTH_SHARES`."""
     ends = (starts + float(share) * steps for share in LENGTH_SHARES)
     return np.array([blocking.margins_for(starts, end) for end in ends])
+
+
+def _lines(
+    measure: Measure, points: Points, count: int, within: float, threads: int
+) -> Iterator[tuple[Ints, Ints, Floats]]:
+    """For each set of trials, the two rows whose line each trial follows, and their distance.
+
+    The lines join two unrelated rows, or a row and its nearest neighbour, or a row and its nearest
+    that is not a duplicate. A trial with no line has an infinite distance.
+    """
+    own, search = np.arange(count), Search(measure, points[count : 4 * count])
+    # The line to a very near copy would be lost in the rounding of the sketches.
+    shortest = scaled(measure, within, LENGTH_SHARES[0])
+    tails, heads = (own + 1) % count, own % search.count
+    distances = search.between(points, tails, heads)
+    yield tails, count + heads, np.where(distances < shortest, np.inf, distances)
+
+    heads, distances = search.nearest(points[:count], threads)
+    for least in (shortest, within):
+        too_near = np.flatnonzero(distances < least)
+        for rows in (too_near[part] for part in slices(len(too_near), _ROWS_AT_ONCE)):
+            heads[rows], distances[rows] = _nearest_beyond(search, take(points, rows), least)
+        yield own, count + heads, distances.copy()
+        if distances.min() >= within:
+            return
 
 
 def _nearest_beyond(search: Search, points: Points, least: float) -> tuple[Ints, Floats]:
