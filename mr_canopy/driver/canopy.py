@@ -110,7 +110,7 @@ def canopy(
             assigner = _assigner(chosen, request, settings, found, kept, old)
             assigner = replace(assigner, outlier_threshold=outlier_threshold)
             census = assignment.last_pass(data, assigner, delivery)
-            if len(kept) and (old or not found.is_counted):
+            if len(kept) and (old or request.rule == "seed" or not found.is_counted):
                 kept = kept.described_by(census.moments)
             thresholds = settings.thresholds_by_name(found.merged_with) if settings else {}
             how = request.choices()

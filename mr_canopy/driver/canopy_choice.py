@@ -6,6 +6,7 @@ from dataclasses import replace
 from mr_canopy.core import continuation, suggestion
 from mr_canopy.core.canopy import CanopySettings
 from mr_canopy.core.clusters import Clusters
+from mr_canopy.core.limits import CanopyLimit
 from mr_canopy.core.measures import Measure
 from mr_canopy.core.points import Points
 from mr_canopy.core.thresholds import Thresholds
@@ -16,7 +17,7 @@ from mr_canopy.driver.canopy_request import Request
 from mr_canopy.driver.rough_kmeans import RoughKMeans, TooFarApartError
 from mr_canopy.driver.session import Input
 from mr_canopy.driver.trace import traced_points, write_trace
-from mr_canopy.errors import TooManyCanopiesError, UsageError
+from mr_canopy.errors import UsageError
 
 
 def new_canopies(
@@ -86,8 +87,5 @@ def _unguided(
 
 
 def _at(centers: Points, request: Request) -> Found:
-    if request.max_canopies is not None and centers.shape[0] > request.max_canopies:
-        raise TooManyCanopiesError(
-            f"{centers.shape[0]:,} clusters are more than `max_canopies`; raise it, or lower -k"
-        )
+    CanopyLimit(request.max_canopies).check_counted(centers.shape[0])
     return Found(Clusters.at(centers), is_counted=False)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 from mr_canopy.core.canopy import CanopySettings
+from mr_canopy.core.limits import CanopyLimit
 from mr_canopy.core.measures import Measure
 from mr_canopy.core.thresholds import Thresholds
 from mr_canopy.driver import sampling
@@ -90,6 +91,7 @@ class Request:
 
     def check(self) -> None:
         way, rule = self.way, self.rule
+        CanopyLimit(self.max_canopies)  # which checks it
         given = {name: getattr(self, name) for name in _THRESHOLDS} | {"cf": self.cluster_filter}
         flags = [f"-{name}" for name, value in given.items() if value is not None]
         if self.k is not None:

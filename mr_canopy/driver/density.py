@@ -172,16 +172,15 @@ def _fitted(
         )
     layout = data.layout
     settings = {"minStdDev": min_std_dev, **reading_settings(layout)}
-    return StoredModel(
-        evidence.model(keys, layout.nominal, min_std_dev), layout.attributes, settings
-    )
+    model = evidence.model(keys, layout.nominal, min_std_dev)
+    return StoredModel(model, layout.attributes, settings, data.terms)
 
 
 def _read_for(session: Session, listing: Listing, stored: StoredModel) -> Input:
     """Read the input as the model's own was read."""
     model = stored.model
     dimensions = model.means.shape[1]
-    manifest = Manifest(None, dimensions, stored.columns, settings=stored.settings)
+    manifest = Manifest(None, dimensions, stored.columns, {}, stored.settings, stored.terms)
     data = session.read(listing, manifest, nominal_columns=tuple(model.nominal), **_READING)
     layout = data.layout
     if layout.dimensions != dimensions or not set(model.nominal) <= set(layout.label_columns):

@@ -13,10 +13,12 @@ from mr_canopy.core.thresholds import smallest_threshold
 from mr_canopy.driver.options import Result
 from mr_canopy.driver.session import Input
 from mr_canopy.errors import DataError
+from mr_canopy.formats.layout import Layout
 from mr_canopy.passes.probes import FetchRows, NearestEarlier
 from mr_canopy.passes.table import CountRows
 
 _PROBES = 1_000
+_MOST_COLUMNS_SHOWN = 8
 _SHARES = (0.003, 0.01, 0.03, 0.06, 0.1, 0.2, 0.35, 0.5, 0.7)  # of the rows
 
 
@@ -25,7 +27,7 @@ class Choice(NamedTuple):
     dropped: int  # about so many rows have an earlier row that near
     example: tuple[str, str]  # the farthest such pair that was seen
     distance: float  # of that pair
-    texts: tuple[str, str]  # the start of each one's labels
+    texts: tuple[str, str]  # the start of each one's other columns
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,11 +40,12 @@ def choices(data: Input, measure: Measure) -> DistancesResult:
     data.run(CountRows())
     numbering, rows = data.numbering(), data.points + data.outcome()["skipped"]
     wanted = np.random.default_rng(0).choice(rows, min(rows, _PROBES), replace=False)
-    parts, captions = data.run(FetchRows(measure, numbering, wanted)).summary
+    shown = _other_columns(data.layout)
+    parts, captions = data.run(FetchRows(measure, numbering, shown, wanted)).summary
     if not parts:
         raise DataError(f"the sampled points are zero vectors, which have no {measure} distance")
     probes = Rows.joined(parts)
-    nearest = data.run(NearestEarlier(measure, numbering, probes)).summary
+    nearest = data.run(NearestEarlier(measure, numbering, shown, probes)).summary
     captions |= nearest.captions
 
     def named(position: int) -> str:
@@ -65,6 +68,11 @@ def choices(data: Input, measure: Measure) -> DistancesResult:
         )
         by_count.setdefault(count, choice)
     return DistancesResult(measure=measure, choices=list(by_count.values()), **data.outcome())
+
+
+def _other_columns(layout: Layout) -> list[str]:
+    used = {layout.id_field, layout.vector_field, *(layout.columns or ())}
+    return [name for name in layout.fields if name not in used][:_MOST_COLUMNS_SHOWN]
 
 
 def _worth_showing(measure: Measure, distances: Floats, probes: int) -> list[float]:

@@ -69,8 +69,8 @@ def _with_recall(
     jobconf: Mapping[str, str],
 ) -> Findings:
     """Only the pairs that are found show how long they are, so a first try may fall short."""
-    if lists_all and _expected_pairs(rule, sample, data.points) > 1.5 * MOST_PAIRS:
-        raise too_many_pairs("a sample points to")
+    if lists_all:
+        _refuse_too_many_pairs(rule, sample, data.points)
     for is_wary in (False, True):
         cores = data.session.site.cores
         plan = blocking.chosen(
@@ -116,16 +116,25 @@ def _planned(
     return FindPairs(rule, data.numbering(), min(reducers, buckets), plan, buckets, lists_all)
 
 
-def _expected_pairs(rule: Rule, sample: Sample, rows: int) -> float:
-    """Scales up the pairs of the sample's first points, and adds those of its exact copies."""
+def _refuse_too_many_pairs(rule: Rule, sample: Sample, rows: int) -> None:
+    """A few points of the sample decide, unless the answer is near the limit."""
     if math.comb(rows, 2) <= MOST_PAIRS:
-        return 0
-    counts, probes = sample.counts, min(len(sample), 100)
-    found = Search(rule.measure, sample.points[:probes]).within(sample.points, rule.within)
-    weights = np.concatenate(
-        [counts[own] * counts[theirs] * (own != theirs) for own, theirs, _ in found]
-    )
-    copies = float(counts @ (counts - 1) / 2)
-    if np.count_nonzero(weights) <= 30:  # too few to scale up
-        return copies
-    return copies + float(weights.sum() * len(sample) / probes / sample.share**2 / 2)
+        return
+    expected = _expected_pairs(rule, sample, 2_000)
+    if MOST_PAIRS / 3 < expected < 3 * MOST_PAIRS:
+        expected = _expected_pairs(rule, sample, 10_000)
+    if expected > 1.1 * MOST_PAIRS:
+        raise too_many_pairs("a sample points to")
+
+
+def _expected_pairs(rule: Rule, sample: Sample, size: int) -> float:
+    """Scales up the pairs among the sample's first points, and adds those of exact copies."""
+    counts, points = sample.counts, sample.points[:size]
+    seen, weight = 0, 0.0
+    for own, theirs, _ in Search(rule.measure, points).within(points, rule.within):
+        is_pair = own < theirs
+        seen += int(is_pair.sum())
+        weight += float(counts[own[is_pair]] @ counts[theirs[is_pair]])
+    share = sample.share * points.shape[0] / len(sample)
+    near = weight / share**2 if seen > 30 else 0  # a few pairs may be there by chance
+    return near + float(counts @ (counts - 1) / 2)

@@ -69,8 +69,8 @@ class FindPairs(RowsPass[Found]):
 
     def _of_bucket(self, task: Task, values: Iterator[Rows]) -> Iterator[Found]:
         width, rule = None, self.rule
-        if self.blocking.screen:
-            width, rule = self.blocking.screen[0], Rule(Euclidean(), self.blocking.screen[1])
+        if screen := self.blocking.screen:
+            width, rule = screen.width, Rule(Euclidean(), screen.reach)
         with _rereadable(values, _RECEIVED_VALUES) as received:
             for canopy in np.unique(np.concatenate([rows.canopies for rows in received])).tolist():
                 ends = [canopy, canopy + 1]

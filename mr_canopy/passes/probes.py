@@ -1,7 +1,7 @@
 """A few rows, and the nearest earlier row of each: what `dedupe` shows when given no distance."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -11,9 +11,11 @@ from mr_canopy.core.measures import Measure
 from mr_canopy.core.points import Floats, Ints, take
 from mr_canopy.core.search import Search
 from mr_canopy.formats.block import Block
+from mr_canopy.formats.json_values import cell_text
+from mr_canopy.passes.carried import cells_of_points
 from mr_canopy.passes.rows import measurable_rows
 from mr_canopy.passes.table import Numbering
-from mr_canopy.passes.task import Pass, Task
+from mr_canopy.passes.task import Pass, Summary, Task
 
 _LONGEST_TEXT = 80
 
@@ -22,7 +24,7 @@ class Caption(NamedTuple):
     """What lets a person recognise a row."""
 
     name: str | None
-    text: str  # the start of its labels
+    text: str  # the start of its other columns
 
 
 Captions = dict[int, Caption]  # by the row's position in the input
@@ -42,9 +44,28 @@ class Neighbours(NamedTuple):
 
 
 @dataclass(frozen=True)
-class FetchRows(Pass[Fetched]):
+class Probing(Pass[Summary]):
     measure: Measure
     numbering: Numbering
+    shown: Sequence[str]  # the columns for captions
+
+    reads_cells = True
+
+    def captions(self, block: Block, positions: Ints) -> Captions:
+        positions = np.unique(positions)
+        rows = self.numbering.positions(block).searchsorted(positions)
+        cells = {name: block.cells[name] for name in self.shown if name in block.cells}
+        columns = cells_of_points(replace(block, cells=cells)).values()
+
+        def caption(row: int) -> Caption:
+            text = ", ".join(cell_text(column[row]) for column in columns)
+            return Caption(block.names[row] if block.names else None, text[:_LONGEST_TEXT])
+
+        return dict(zip(positions.tolist(), map(caption, rows.tolist()), strict=True))
+
+
+@dataclass(frozen=True)
+class FetchRows(Probing[Fetched]):
     positions: Ints
 
     title = "Sampling"
@@ -62,13 +83,11 @@ class FetchRows(Pass[Fetched]):
     def _in_block(self, block: Block) -> Fetched:
         rows = measurable_rows(block, self.measure, self.numbering)
         rows = rows[np.flatnonzero(np.isin(rows.positions, self.positions))]
-        return Fetched([rows], _captions(block, self.numbering, rows.positions))
+        return Fetched([rows], self.captions(block, rows.positions))
 
 
 @dataclass(frozen=True)
-class NearestEarlier(Pass[Neighbours]):
-    measure: Measure
-    numbering: Numbering
+class NearestEarlier(Probing[Neighbours]):
     probes: Rows
 
     title = "Measuring"
@@ -93,22 +112,8 @@ class NearestEarlier(Pass[Neighbours]):
             search = Search(self.measure, rows.packed[:count])
             nearest, best.distances[asking] = search.nearest(take(self.probes.packed, asking))
             best.positions[asking] = rows.positions[nearest]
-        return best._replace(captions=_captions(block, self.numbering, best.positions[counts > 0]))
+        return best._replace(captions=self.captions(block, best.positions[counts > 0]))
 
     def _none_yet(self) -> Neighbours:
         count = len(self.probes)
         return Neighbours(np.zeros(count, np.int64), np.full(count, np.inf), {})
-
-
-def _captions(block: Block, numbering: Numbering, positions: Ints) -> Captions:
-    positions = np.unique(positions)
-    rows = numbering.positions(block).searchsorted(positions)
-    return {
-        position: Caption(
-            block.names[row] if block.names else None,
-            ", ".join(cells[row][:_LONGEST_TEXT] for cells in block.labels.values())[
-                :_LONGEST_TEXT
-            ],
-        )
-        for position, row in zip(positions.tolist(), rows.tolist(), strict=True)
-    }

@@ -21,7 +21,7 @@ from mr_canopy.driver.session import Input
 from mr_canopy.formats.layout import Layout
 from tests import obvious
 from tests.core.cases import KINDS, awkward_points, spelled
-from tests.helpers import snapshot, with_copies, write_points
+from tests.helpers import SAMPLES, snapshot, with_copies, write_points
 
 CALLS = []
 
@@ -209,6 +209,19 @@ def test_too_many_pairs_are_refused_before_they_are_sought(jitter, monkeypatch):
     points = np.random.default_rng(0).normal(1, jitter, (30_000, 3))
     with pytest.raises(mr_canopy.CanopyError, match="more than 50,000,000 close pairs"):
         mr_canopy.dedupe(points, within=1, pairs=True)
+
+
+def test_one_crowd_with_a_few_too_many_pairs_is_refused_too(monkeypatch):
+    monkeypatch.setattr(pair_search, "FindPairs", None)
+    rng = np.random.default_rng(0)
+    points = np.vstack([rng.uniform(0, 1000, (400_000, 3)), rng.normal(0, 0.001, (11_500, 3))])
+    with pytest.raises(mr_canopy.CanopyError, match="a sample points to"):
+        mr_canopy.dedupe(points, within=0.1, measure="euclidean", pairs=True)
+
+
+def test_the_choices_among_texts_show_the_texts(cli):
+    cli("vectorize -o vectors --text-column shop,street -i", SAMPLES / "addresses.csv")
+    assert "Harbour Bakery, 12 Quay Street, Eastwick" in cli("dedupe -i vectors", fails=True).out
 
 
 def test_with_no_distance_it_shows_some_and_asks(cli, tmp_path, monkeypatch):

@@ -100,6 +100,13 @@ def test_a_point_whose_seed_was_filtered_out_is_in_no_cluster(cli, tmp_path):
     assert clusters_in("out")[0]["seedName"] == "a:1"
 
 
+def test_by_seed_a_canopy_counts_the_points_that_it_was_given(cli, tmp_path):
+    write_points(tmp_path / "a", [[0], [1], [3], [4], [5]])
+    cli("canopy -i a -o out -dm euclidean -t1 9 -t2 2.5 -xm sequential --membership seed -cl")
+    assert [key for key, _ in points_in("out")] == [0, 0, 1, 1, 1]
+    assert [cluster["n"] for cluster in clusters_in("out")] == [2, 3]
+
+
 def test_membership_by_seed_chooses_an_algorithm_that_has_seeds(cli, tmp_path):
     write_points(tmp_path / "a", blobs(3, 20, 2))
     by_seed = "canopy -i a -dm euclidean -t2 2 --membership seed -cl"

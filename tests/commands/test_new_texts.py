@@ -46,12 +46,14 @@ def test_the_text_columns_are_remembered(cli):
         "kmeans -i other -c topics",
         "canopy -i other -c topics -t2 0.5",
         "density -i other -c topics",
+        "density -i other --model model",
         "dedupe -i vectors other --within 1",
     ],
 )
 def test_another_dictionary_of_the_same_size_is_refused(cli, topics, command):
     Path("texts").write_text(TEXTS.read_text().replace("moon", "zoon"))
     cli("vectorize -i texts -o other --stop-words english")
+    cli("density -i vectors -c topics -o model")
     assert "--dictionary" in cli(command, "-o out", fails=True).err
 
 

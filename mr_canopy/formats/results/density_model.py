@@ -17,6 +17,7 @@ class StoredModel(NamedTuple):
     model: DensityModel
     columns: Sequence[str] | None  # the name of each attribute, if the input had columns
     settings: dict[str, Any]
+    terms: Sequence[str] | None = None  # what each dimension stands for, if the points are texts
 
     def encode(self, log_likelihood: float, sources: Sequence[str]) -> bytes:
         model = self.model
@@ -28,7 +29,7 @@ class StoredModel(NamedTuple):
             "attributes": list(map(self._attributes, range(len(model.clusters)))),
             "logLikelihood": log_likelihood,
         }
-        return versioned(content, sources)
+        return versioned(content | ({"terms": self.terms} if self.terms else {}), sources)
 
     def _attributes(self, cluster: int) -> list[dict[str, Any]]:
         """One cluster's distributions, in the order of the columns."""
@@ -51,7 +52,8 @@ class StoredModel(NamedTuple):
             content = orjson.loads(text)
             check_version(content["formatVersion"])
             model = _model(content)
-            stored = cls(model, content["columns"], dict(content["settings"]))
+            terms = list(map(str, content.get("terms", ()))) or None
+            stored = cls(model, content["columns"], dict(content["settings"]), terms)
         except DataError:
             raise
         except (ValueError, TypeError, LookupError, AttributeError):
