@@ -14,7 +14,10 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
     ("page", "shows"),
     [
         ("README.md", "Canopies:       5"),
-        ("docs/commands.md", "planet"),
+        ("docs/canopies.md", "classic"),
+        ("docs/commands.md", "stands out"),
+        ("docs/texts.md", "planet"),
+        ("docs/places.md", "Lautoka"),
         ("docs/tables.md", "Of which new"),
         ("docs/duplicates.md", "Dropped"),
         ("docs/python.md", "5 canopies"),
@@ -42,8 +45,14 @@ def test_the_examples_of_the_first_release_still_run(tmp_path, page, shows):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\((?!http)([^)#]+)", page.read_text())
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    for name, section in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / (name or page.name)
+        assert target.exists(), name
+        if section:
+            headings = re.findall(r"^#+ (.*)", target.read_text(), re.M)
+            assert section in [
+                re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings
+            ]
 
 
 def test_the_sample_config_sets_real_options():
