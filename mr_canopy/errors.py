@@ -33,3 +33,9 @@ def naming(label: str) -> Iterator[None]:
         if str(error).startswith(label):
             raise
         raise DataError(f"{label}: {error}") from None
+
+
+def input_changed(sign: str) -> DataError:
+    return DataError(
+        f"the input changed during the run: {sign}. Run again when nothing is writing to it"
+    )

@@ -32,6 +32,9 @@ class Clustering(RowsResult):
     clusters: Clusters
     clusters_folder: str
 
+    def _folders(self) -> list[str | None]:
+        return [self.points_folder, self.clusters_folder]
+
     def predict(self, input: Inputs) -> Ints:
         """The id of the nearest centre for each row, as by `assign`."""
         from mr_canopy.driver.assign import assign
@@ -47,6 +50,7 @@ class Clustering(RowsResult):
                 assigner.check_dimensions(points.shape[1])
                 with threadpool_limits(1):
                     return assigner.nearest_of_all(points, core_count())
+        self._check_is_still_stored()
         assigned = assign(input, clusters=self.clusters_folder, measure=self.measure)
         return np.asarray(assigned.assignments["cluster"])
 

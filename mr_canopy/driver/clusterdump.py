@@ -69,6 +69,7 @@ def clusterdump(
         raise UsageError(f"{form} always lists every cluster; drop --top")
     pictures = plot and plotting.prepare(plot)
     with started(input, None, options) as session:
+        watch = session.store.watch(input)
         clusters, manifest = session.store.clusters(input)
         terms = _given_terms(session, dictionary, manifest) if dictionary else None
         members = _Members(session, clusters, Plotted(clusters.centers) if plot else None)
@@ -84,6 +85,7 @@ def clusterdump(
         with _opened(session, output) as sink:
             for piece in pieces:
                 sink.write(piece)
+            watch.check()
         if pictures and plot and (plotted := members.plotted):
             picture = pictures.clusters_picture(
                 clusters, manifest, plotted.points, plotted.positions

@@ -25,6 +25,7 @@ from mr_canopy.results.parts import (
     recognised,
 )
 from mr_canopy.storage import join
+from mr_canopy.storage.watch import Watch
 
 _MAHOUT_DELTA = 0.5
 
@@ -49,8 +50,9 @@ def export(
         listing = Listing() if parts else session.list_input()
         outcome: dict[str, Any] = {}
         with session.replacing(list(map(_new_name, parts or [""])), overwrite) as result:
-            for name, path in parts.items():
-                outcome |= _export_part(session, result, name, path)
+            with Watch.of_parts(*parts.values()):
+                for name, path in parts.items():
+                    outcome |= _export_part(session, result, name, path)
             if not parts:
                 outcome = _export_points(session, result, listing, "", clustered=False)
     written = [session.place(_new_name(name)) for name in parts if name] or [os.fspath(output)]

@@ -22,12 +22,27 @@ from mr_canopy.results.parts import (
     TABLE_FILE,
 )
 from mr_canopy.storage import join
+from mr_canopy.storage.watch import Watch
 
 
 @dataclass(frozen=True, kw_only=True)
 class RowsResult(Result):
     points_folder: str | None  # the table or the records; None unless the points were assigned
     _index: Any = field(default=None, repr=False, compare=False)  # of a DataFrame that was given
+
+    def __post_init__(self) -> None:
+        vars(self)["_watch"] = Watch.of_parts(*self._folders())
+
+    def _folders(self) -> list[str | None]:
+        """Those that are read only when they are first needed."""
+        return [self.points_folder]
+
+    def _check_is_still_stored(self) -> None:
+        if path := vars(self)["_watch"].changed():
+            raise DataError(
+                f"{path} has since been replaced or removed, so this result can no longer be read. "
+                "Give each run a folder of its own, or none"
+            )
 
     @cached_property
     def assignments(self) -> Any:
@@ -38,6 +53,7 @@ class RowsResult(Result):
             import pandas
         except ModuleNotFoundError:
             raise UsageError("assignments need pandas: pip install pandas") from None
+        self._check_is_still_stored()
         with started(self.points_folder, None, {}) as session:
             table, files = stored_rows(session, self.points_folder)
             if table is None:

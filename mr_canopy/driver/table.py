@@ -7,14 +7,14 @@ from typing import Any
 
 from mr_canopy.driver.options import PathLike, one_of
 from mr_canopy.driver.session import Input
-from mr_canopy.errors import UsageError
+from mr_canopy.errors import UsageError, input_changed
 from mr_canopy.formats.results.assignments import KEEP, TablePlan
 from mr_canopy.formats.results.manifest import MANIFEST_NAME
 from mr_canopy.formats.results.table_files import TABLE_FORMATS, table_file
 from mr_canopy.formats.tables.columns import listed
 from mr_canopy.inputs.dataset import Cut
 from mr_canopy.inputs.memory import index_of
-from mr_canopy.inputs.tally import SKIPPED, input_changed
+from mr_canopy.inputs.tally import SKIPPED
 from mr_canopy.passes.table import Numbering, TablePass
 from mr_canopy.passes.task import Summary
 from mr_canopy.results.parts import ASSIGNMENTS, SKIPPED_RECORDS

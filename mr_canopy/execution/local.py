@@ -1,5 +1,6 @@
 """Runs a pass on this machine's cores. Nothing is copied: each task reads its own splits."""
 
+import heapq
 import mmap
 import shutil
 import zlib
@@ -11,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from mr_canopy.execution import progress, watch, workers
+from mr_canopy.execution import progress, workers
 from mr_canopy.execution.executor import Executor
 from mr_canopy.execution.site import Site
 from mr_canopy.execution.sorting import lines_of, sorted_lines
@@ -21,7 +22,10 @@ from mr_canopy.inputs.reading import Reader
 from mr_canopy.inputs.tally import BYTES_READ
 from mr_canopy.passes.task import Exchange, Pass, Report, Summary, Task, merged
 from mr_canopy.results.output import Destination
+from mr_canopy.storage.watch import Watch
 
+# Only large files are read in several splits, and a folder that is replaced shows in any file.
+_MOST_WATCHED = 100
 _WORTH_A_PROCESS = 1 << 20
 
 
@@ -70,9 +74,10 @@ class Local(Executor):
         def reduced() -> Iterator[Report[Summary]]:
             yield from self._each(reducer, work.reducers, is_large=False)
 
+        largest = heapq.nlargest(_MOST_WATCHED, dataset.files, lambda file: file.size)
         with (
             progress.showing(work.title, lambda: bytes_read.sum() / size),
-            watch.unchanged(dataset.files),
+            Watch(file.path for file in largest),
         ):
             is_large = size > _WORTH_A_PROCESS
             mapped = (

@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from mr_canopy.errors import DataError
+from mr_canopy.errors import DataError, input_changed
 from mr_canopy.formats import lines
 from mr_canopy.formats.block import FILL_MISSING
 from mr_canopy.formats.fields import NULL, wider
@@ -85,9 +85,3 @@ class Tally:
         if before != after or (self.checksum - later.checksum) % 2**63:
             found = "other values" if before == after else f"{after:,}"
             raise input_changed(f"one pass read {before:,} records, and the next {found}")
-
-
-def input_changed(sign: str) -> DataError:
-    return DataError(
-        f"the input changed during the run: {sign}. Run again when nothing is writing to it"
-    )

@@ -23,6 +23,7 @@ from mr_canopy.results.parts import DICTIONARY, PART_NAME, RECORDS_FILE
 from mr_canopy.results.swap import JOURNAL, WORK
 from mr_canopy.storage import Entry, Storage, Storages, is_remote, join
 from mr_canopy.storage.interface import normalised, visible
+from mr_canopy.storage.watch import Watch
 
 PathLike = str | os.PathLike[str]
 
@@ -58,6 +59,11 @@ class Store:
         self.locate(path)
         return storage.files(path)
 
+    def watch(self, place: PathLike) -> Watch:
+        """For a command that reads several parts of a result, which must be of one run."""
+        path = normalised(place)
+        return Watch.of_parts(None if is_remote(path) else self.locate(path)[1])
+
     def spare(self, paths: Iterable[str]) -> None:
         self._spared += paths
 
@@ -76,7 +82,7 @@ class Store:
             raise UsageError(f"the clusters {path} do not exist")
         folder, parts = _cluster_files(path, files)
         self.spare([folder])
-        with naming(folder), ThreadPoolExecutor(1) as pool:
+        with Watch(part.path for part in parts), naming(folder), ThreadPoolExecutor(1) as pool:
             beside = pool.submit(self._manifest_beside, parts[:1])
             clusters, measure, stored = _read(self.storages.fetch(parts, self.scratch))
             stored, width = stored or beside.result(), clusters.centers.shape[1]

@@ -377,3 +377,11 @@ def test_columns_that_cannot_be_read_are_named(cli):
     assert "several of its columns are named 'x'" in cli(CANOPY, "-i twice", fails=True).err
     write_files(["a"], [["a"]])
     assert "its column 'id' is of list" in cli(CANOPY, "-i in", fails=True).err
+
+
+def test_an_infinite_label_stays_infinite_in_csv(cli):
+    ratios = [np.inf, -np.inf, None, -0.5]
+    pq.write_table(pa.table({"x": [1.5, 2.5, 3.5, 4.5], "ratio": ratios}), "in.parquet")
+    cli(CANOPY, "-i in.parquet --columns x --table csv")
+    found = pd.read_csv("out/assignments/part-00000.csv").ratio
+    np.testing.assert_array_equal(found, np.array(ratios, dtype=float))

@@ -2,10 +2,12 @@
 
 import csv
 import io
+import math
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby, islice
 from pathlib import Path
+from types import NoneType
 from typing import IO, Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -114,7 +116,9 @@ class CsvFile(TableFile):
 
     def write(self, columns: Columns, count: int) -> None:
         pieces: list[Piece] = []
-        given = [(plain(columns[name]), kind) for name, kind in self._kinds.items()]
+        given = [
+            (_with_infinities(plain(columns[name])), kind) for name, kind in self._kinds.items()
+        ]
         # Numbers are quickest to spell a whole matrix at a time.
         for dtype, run in groupby(given, lambda column: str(getattr(column[0], "dtype", ""))):
             if dtype:
@@ -155,6 +159,13 @@ def plain(values: Values) -> Values:
     return as_json(values)
 
 
+def _with_infinities(values: Values) -> Values:
+    """The quick way to spell numbers is JSON's, which has no infinity."""
+    if isinstance(values, np.ndarray) and values.dtype.kind == "f" and np.isinf(values).any():
+        return [None if math.isnan(value) else value for value in values.tolist()]
+    return values
+
+
 def _as_json(values: Values, kind: str, count: int) -> list[bytes]:
     values = plain(values)
     if isinstance(values, Vectors):
@@ -171,7 +182,10 @@ def _as_fields(values: Values, kind: str, count: int) -> list[bytes]:
     if kind in (IDS, DENSE, SPARSE):
         spelled = _as_json(values, kind, count)
         return [b"" if text == b"null" else b'"%b"' % text.replace(b'"', b'""') for text in spelled]
-    if set(map(type, values)) != {str}:
+    types = set(map(type, values))
+    if types <= {float, NoneType}:
+        return [b"" if value is None else repr(value).encode() for value in values]
+    if types != {str}:
         values = ["" if value is None else as_text(value) for value in values]
     return spreadsheet.fields(values)
 
