@@ -1,13 +1,16 @@
-"""What release 1.0.0 wrote opens, whole, in this one. See data/format-1/README.md."""
+"""What each release wrote opens, whole, in this one. See data/format-1 and data/release-2."""
 
 import json
 import shutil
 
+import pandas as pd
 import pytest
 
+import mr_canopy
 from tests.helpers import ROOT, SAMPLES, clusters_in, dense, points_in, records
 
 STORED = ROOT / "tests" / "data" / "format-1"
+SECOND = ROOT / "tests" / "data" / "release-2"
 EXAMPLE = SAMPLES / "example.jsonl"
 
 
@@ -50,3 +53,60 @@ def test_a_later_format_is_refused(cli):
     with open(manifest, "w") as file:
         file.write('{"formatVersion": 2}')
     assert "needs a newer mr_canopy" in cli("clusterdump -i later", fails=True).err
+
+
+def stored_table(name):
+    return pd.read_csv(SECOND / name / "assignments" / "part-00000.csv")
+
+
+@pytest.mark.parametrize("name", ["table-csv", "table-jsonl", "table-parquet"])
+def test_a_table_and_the_scale_and_means_that_it_remembers(cli, name):
+    expected = stored_table("table-csv")
+    assert expected.cluster.value_counts()[-1] == 1
+    rows = mr_canopy.load(SECOND / name).assignments
+    assert rows.columns.tolist() == expected.columns.tolist()
+    assert rows[["customer_id", "cluster"]].equals(expected[["customer_id", "cluster"]])
+    again = mr_canopy.assign(
+        SECOND / "customers.csv", clusters=SECOND / name, skip_bad_records=True
+    )
+    assert again.assignments.distance.tolist() == pytest.approx(expected.distance, nan_ok=True)
+    assert "nearest:    10" in cli("clusterdump -i", SECOND / name).out
+
+
+@pytest.mark.parametrize("name", ["assign", "density", "dedupe", "topics"])
+def test_other_tables(name):
+    rows, expected = mr_canopy.load(SECOND / name).assignments, stored_table(name)
+    assert rows.columns.tolist() == expected.columns.tolist()
+    assert rows.iloc[:, 0].tolist() == expected.iloc[:, 0].tolist()
+    assert rows.iloc[:, -1].tolist() == pytest.approx(expected.iloc[:, -1], nan_ok=True)
+
+
+def test_a_density_model_of_a_table():
+    source = SECOND / "customers.csv"
+    scores = mr_canopy.density(source, model=SECOND / "density", skip_bad_records=True).assignments
+    expected = stored_table("density").logDensity
+    assert scores.logDensity.tolist() == pytest.approx(expected, nan_ok=True)
+
+
+def test_named_seeds(cli):
+    towns = SAMPLES / "towns.csv"
+    rows = mr_canopy.assign(towns, clusters=SECOND / "seeds", membership="seed").assignments
+    assert rows.distance.max() < 300
+    seeds = {cluster["seedName"] for cluster in clusters_in(SECOND / "seeds")}
+    assert set(rows.name[rows.distance < 1e-6]) == seeds
+
+
+def test_vectors_with_their_columns_terms_and_weights(cli):
+    cli("vectorize -o new -i", SECOND / "shops.csv", "--dictionary", SECOND / "vectors")
+    assert records("new/tfidf-vectors") == records(SECOND / "vectors" / "tfidf-vectors")
+    rows = mr_canopy.assign(SECOND / "vectors", clusters=SECOND / "topics").assignments
+    assert rows[["id", "town", "cluster"]].equals(stored_table("topics")[["id", "town", "cluster"]])
+    assert "bakery" in cli("clusterdump -sp 0 -i", SECOND / "topics").out
+
+
+@pytest.mark.parametrize("name", ["table-parquet", "dedupe", "topics"])
+def test_a_stored_table_is_known_as_ours_and_can_be_replaced(cli, tmp_path, name):
+    shutil.copytree(SECOND / name, "out")
+    cli("dedupe --within 1 -ow -o out -i", EXAMPLE)
+    assert len(mr_canopy.load("out").assignments) == 10
+    assert not (tmp_path / "out" / "pairs").exists()

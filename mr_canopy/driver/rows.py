@@ -8,7 +8,7 @@ from typing import Any
 
 from mr_canopy.driver.options import PathLike, Result
 from mr_canopy.driver.session import Session, started
-from mr_canopy.errors import UsageError, naming
+from mr_canopy.errors import DataError, UsageError, naming
 from mr_canopy.formats.results.assignments import ROW, StoredTable
 from mr_canopy.formats.results.manifest import MANIFEST_NAME
 from mr_canopy.formats.results.records import record_rows

@@ -3,10 +3,10 @@
 import os
 import re
 
+from mr_canopy.errors import input_changed
 from mr_canopy.formats.layout import LineLayout
 from mr_canopy.formats.splits import Split
 from mr_canopy.inputs.dataset import Dataset, Tasks
-from mr_canopy.inputs.tally import input_changed
 from mr_canopy.storage.interface import is_hidden, is_remote
 
 _FILE, _START, _LENGTH = (f"mapreduce_map_input_{name}" for name in ("file", "start", "length"))

@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any, ClassVar
 from urllib.parse import quote
 
-from mr_canopy.errors import CanopyError, UsageError
+from mr_canopy.errors import CanopyError, UsageError, input_changed
 from mr_canopy.execution import (
     failures,
     jobconf,
@@ -34,7 +34,7 @@ from mr_canopy.execution.plan import Plan
 from mr_canopy.execution.sorting import sorted_lines
 from mr_canopy.formats.packing import pack
 from mr_canopy.inputs.dataset import Cut, Dataset
-from mr_canopy.inputs.tally import SPLITS, input_changed
+from mr_canopy.inputs.tally import SPLITS
 from mr_canopy.passes.task import Pass, Report, Summary, merged
 from mr_canopy.results.output import Destination
 from mr_canopy.storage import is_remote, join

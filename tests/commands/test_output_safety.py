@@ -235,7 +235,7 @@ def test_input_that_another_run_replaces_is_not_read_half_old_and_half_new(
 
     monkeypatch.setattr(Reader, "blocks_in", after_a_change)
     failure = cli("assign -c new -i points -o out -ow -r inline --split-size 120", fails=True)
-    assert "the input changed during the run: points was rewritten" in failure.err
+    assert "points was rewritten" in failure.err
     assert snapshot("out") == results[0]
 
 

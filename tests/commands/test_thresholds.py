@@ -53,7 +53,7 @@ def test_the_sample_spans_a_sorted_file_and_ignores_splits(cli, tmp_path):
     points = blobs(12, 4000, 2, box=1000)
     np.save(tmp_path / "points.npy", points[np.argsort(points[:, 0])])
     shown = cli("suggest -i points.npy -dm euclidean --plot curve.png").out
-    assert "20,000 sampled" in shown
+    assert "Sampled:        20,000" in shown
     assert "(about 12 canopies)" in shown
     assert cli("suggest -i points.npy -dm euclidean --split-size 50000").out == shown
     assert (tmp_path / "curve.png").read_bytes().startswith(b"\x89PNG")
