@@ -89,6 +89,8 @@ def _write_parquet(frame: Any, file: Any) -> None:
             array = pa.array(np.asarray(values) if is_sparse else values, from_pandas=True)
             if values.dtype.kind == "O":  # Arrow has types that Parquet lacks, as for `pandas.cut`
                 pq.write_table(pa.table({"": array[:1]}), pa.MockOutputStream())
+        except UnicodeEncodeError as error:
+            raise DataError(f"the column {values.name!r} is not valid text: {error}") from None
         except (pa.ArrowException, OverflowError):
             return pa.array(values.astype(object).map(str, na_action="ignore"), from_pandas=True)
         return array

@@ -152,3 +152,14 @@ def test_an_id_in_a_field_with_no_name_is_kept(cli):
     write_lines("in", [{"": "a", "x": 1.5}, {"": "b", "x": 9.5}])
     cli("canopy -i in -o out -t2 1 --table jsonl")
     assert [row["name"] for row in table("jsonl")] == ["a", "b"]
+
+
+def test_a_column_with_no_name_is_listed_as_such(cli):
+    Path("a.csv").write_text(",text\n0,red wine\n1,pale ale\n")
+    assert "(unnamed), text" in cli("vectorize -i a.csv -o vectors").out
+
+
+def test_a_column_of_broken_text_is_named():
+    frame = pd.DataFrame({"x": [1.5, 2.5], "note": pd.Series(["ok", "\ud800"], dtype=object)})
+    with pytest.raises(mr_canopy.CanopyError, match="'note' is not valid text"):
+        mr_canopy.canopy(frame, t2=1)

@@ -95,9 +95,8 @@ class _Costs(NamedTuple):
     def of(
         cls, model: Points, screen: SketchScreen | None, rows: float, probes: Snapped
     ) -> "_Costs":
-        sent = (
-            WIDTH // 2 if screen else values_per_row(model)
-        )  # a sketch's values take half the room
+        # A sketch's values take half the room.
+        sent = WIDTH // 2 if screen else values_per_row(model)
         compared = screen.width if screen else sent
         pair = 5 + sent / 10 if is_sparse(model) else 0.7 + compared * _PRODUCT
         return cls(_ROW + _VALUE * sent, pair, rows, probes)

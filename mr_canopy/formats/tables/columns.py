@@ -280,9 +280,8 @@ def _positions(wanted: Sequence[str], names: Sequence[str]) -> list[int]:
 
 
 def listed(names: Sequence[str]) -> str:
-    shown = [
-        name if name.isprintable() and len(name) < 80 else excerpt(name) for name in names[:12]
-    ]
+    first = [name or "(unnamed)" for name in names[:12]]
+    shown = [name if name.isprintable() and len(name) < 80 else excerpt(name) for name in first]
     if len(names) > 12:
         return f"{', '.join(shown[:8])} and {len(names) - 8:,} more"
     return ", ".join(shown)
