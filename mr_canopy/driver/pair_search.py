@@ -13,7 +13,7 @@ from mr_canopy.core.duplicates.pairs import MOST_PAIRS, too_many_pairs
 from mr_canopy.core.duplicates.rows import Links, Rule
 from mr_canopy.core.duplicates.sketch import WIDTH
 from mr_canopy.core.points import values_per_row
-from mr_canopy.core.sampling import Sample
+from mr_canopy.core.sampling import SAMPLE_ROWS, Sample
 from mr_canopy.core.search import Search
 from mr_canopy.driver import sampling
 from mr_canopy.driver.session import Input
@@ -23,6 +23,7 @@ from mr_canopy.passes.task import ZERO_VECTORS
 
 log = logging.getLogger(__name__)
 
+_SAMPLED = 2 * SAMPLE_ROWS  # canopies that too few rows have shaped must overlap far more
 _FEW_DISTINCT, _MANY_COPIES = 2_000, 32  # so few rows, each so many times, need no canopies
 _SAFETY = 0.2  # of the pairs that may be missed, for the error of the estimate
 _BUCKET_VALUES = 10 << 20  # a bucket is the canopies that a reducer holds at one time
@@ -41,7 +42,7 @@ class Findings(NamedTuple):
 def find(
     data: Input, rule: Rule, recall: float, lists_all: bool, seed: int, jobconf: Mapping[str, str]
 ) -> Findings:
-    sample = sampling.draw(data, rule.measure, seed, is_quick=True)
+    sample = sampling.draw(data, rule.measure, seed, _SAMPLED, is_quick=True)
     if not lists_all and _is_mostly_copies(sample):
         return _among_few(data, rule, len(sample))
     return _with_recall(data, rule, sample, recall, lists_all, jobconf)
