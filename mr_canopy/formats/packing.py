@@ -13,6 +13,7 @@ from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from enum import Enum
 from functools import cached_property
+from io import BufferedReader
 from typing import IO, Any, TypeVar
 
 import numpy as np
@@ -46,6 +47,12 @@ def unpack(file: IO[bytes], trusted: Collection[str] = ()) -> Any:
         return _restored(json.loads(file.readline()), file, trusted)
     except (ValueError, TypeError, LookupError, AttributeError, ImportError, RecursionError):
         raise DataError("what one task passed to another is damaged") from None
+
+
+def unpack_all(file: BufferedReader) -> Iterator[Any]:
+    """The values that were packed one after another."""
+    while file.peek(1):
+        yield unpack(file)
 
 
 @contextmanager

@@ -7,7 +7,7 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any
 
-from mr_canopy.formats.packing import pack, unpack
+from mr_canopy.formats.packing import pack, unpack, unpack_all
 from mr_canopy.passes.task import Pass, Summary, Task
 
 Groups = Iterator[tuple[int, Iterator[Any]]]
@@ -44,8 +44,7 @@ class ShufflePass(Pass[Summary]):
 def _in_files(paths: Iterator[Path]) -> Iterator[Any]:
     for path in paths:
         with path.open("rb") as file:
-            while file.peek(1):
-                yield unpack(file)
+            yield from unpack_all(file)
         path.unlink()
 
 

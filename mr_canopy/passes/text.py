@@ -8,21 +8,12 @@ from itertools import groupby, repeat
 import numpy as np
 import orjson
 
-from mr_canopy.core.points import (
-    Ints,
-    Sparse,
-    distinct,
-    entry_rows,
-    from_rows,
-    kept_entries,
-    to_sparse,
-)
+from mr_canopy.core.points import Ints, Sparse, entry_rows, kept_entries, to_sparse
 from mr_canopy.core.tokens import TermCounter
 from mr_canopy.core.vocabulary import TermRules, Vocabulary
 from mr_canopy.formats.block import Block
 from mr_canopy.formats.document_vectors import document_records
 from mr_canopy.formats.documents import TEXT, texts_of
-from mr_canopy.formats.fields import Columns
 from mr_canopy.inputs.reading import Reader
 from mr_canopy.passes.carried import Survey, cells_of_points
 from mr_canopy.passes.task import Pass, Task
@@ -64,7 +55,7 @@ class CountTerms(Pass[Dictionary]):
         for block in _in_batches(task.input):
             counts, cells = counter.count(block.labels[TEXT]), columns.sift(block.cells)
             if task.keep:
-                task.keep(_counted_block(counts, counter.terms, block.names, cells))
+                task.keep(Block(counts, block.names, terms=counter.terms, cells=cells))
             totals = _increased(totals, counts, counts.data)
             frequencies = _increased(frequencies, counts, None)
             is_sure = _has_any(counts, totals >= support)
@@ -120,8 +111,8 @@ class WeighTerms(Pass[None]):
     def summarise(self, task: Task) -> None:
         rules, factors = self.vocabulary.rules, self.vocabulary.factors()
         counter = TermCounter(rules.stop_words, self.vocabulary.terms, rules.char_ngrams)
-        for block in _in_batches(task.input):
-            vectors = rules.weighting.weigh(_counts(block, counter), factors)
+        for block, counts in _counted(task.input, counter):
+            vectors = rules.weighting.weigh(counts, factors)
             task.input.count(EMPTY_DOCUMENTS, int((np.diff(vectors.indptr) == 0).sum()))
             cells = {name: block.cells.get(name, [None] * len(block)) for name in self.columns}
             weighed = Block(vectors, block.names, cells=cells)
@@ -131,24 +122,24 @@ class WeighTerms(Pass[None]):
         return None
 
 
-def _counted_block(
-    counts: Sparse, terms: list[str], names: Sequence[str | None] | None, cells: Columns
-) -> Block:
-    """A block for the cache, which lists only the terms that its own documents have."""
-    used, columns = distinct(counts.indices)
-    own = from_rows(counts.data, columns, counts.indptr, max(len(used), 1))
-    return Block(own, names, terms=list(map(terms.__getitem__, used.tolist())), cells=cells)
+def _counted(reader: Reader, counter: TermCounter) -> Iterator[tuple[Block, Sparse]]:
+    """Each block, with how often each of its documents has each term of the dictionary.
 
-
-def _counts(block: Block, counter: TermCounter) -> Sparse:
-    """How often each document has each term of the dictionary. A cached block is renumbered."""
-    if block.terms is None:
-        return counter.count(block.labels[TEXT])
-    own = to_sparse(block.points)
-    columns = np.fromiter(map(counter.numbers.get, block.terms, repeat(-1)), np.int32)[own.indices]
-    counts = kept_entries(own, columns >= 0, own.data, columns, len(counter.terms))
-    counts.sort_indices()
-    return counts
+    A cached block has its counts already, but by the numbers that its task gave to the terms.
+    """
+    terms, renumbered = None, np.empty(0, np.int32)
+    for block in _in_batches(reader):
+        if block.terms is None:
+            yield block, counter.count(block.labels[TEXT])
+            continue
+        if block.terms is not terms:
+            terms = block.terms
+            renumbered = np.fromiter(map(counter.numbers.get, terms, repeat(-1)), np.int32)
+        own = to_sparse(block.points)
+        columns = renumbered[own.indices]
+        counts = kept_entries(own, columns >= 0, own.data, columns, len(counter.terms))
+        counts.sort_indices()
+        yield block, counts
 
 
 def _in_batches(reader: Reader) -> Iterator[Block]:
