@@ -27,7 +27,7 @@ class Decompressed(io.RawIOBase):
     """The content of a compressed file. To seek backwards, it starts again."""
 
     def __init__(self, raw: IO[bytes], suffix: str) -> None:
-        self._raw, (self._kind, self._decode) = raw, CODECS[suffix]
+        self._raw, self._suffix = raw, suffix
         self._restart()
 
     def readable(self) -> bool:
@@ -53,20 +53,26 @@ class Decompressed(io.RawIOBase):
         return self._position
 
     def _restart(self) -> None:
-        self._pieces, self._held, self._position = filter(None, self._decode(self._raw)), b"", 0
+        self._pieces, self._held, self._position = pieces_of(self._raw, self._suffix), b"", 0
 
     def _next(self, most: int) -> Any:
-        try:
-            held = memoryview(self._held or next(self._pieces, b""))
-        except EOFError:
-            raise DataError(f"the {self._kind} data is truncated") from None
-        except Exception as error:  # each library has its own
-            if isinstance(error, ImportError | MemoryError) or getattr(error, "errno", None):
-                raise
-            raise DataError(f"the {self._kind} data is corrupt ({error})") from None
+        held = memoryview(self._held or next(self._pieces, b""))
         self._held = held[most:]  # type: ignore[assignment]
         self._position += min(most, len(held))
         return held[:most]
+
+
+def pieces_of(raw: IO[bytes], suffix: str) -> Pieces:
+    """The content, in pieces of bounded size that are never empty."""
+    kind, decode = CODECS[suffix]
+    try:
+        yield from filter(None, decode(raw))
+    except EOFError:
+        raise DataError(f"the {kind} data is truncated") from None
+    except Exception as error:  # each library has its own
+        if isinstance(error, ImportError | MemoryError) or getattr(error, "errno", None):
+            raise
+        raise DataError(f"the {kind} data is corrupt ({error})") from None
 
 
 def _streams(new: Callable[[], Any], raw: IO[bytes]) -> Pieces:
@@ -91,7 +97,7 @@ def _gzip(raw: IO[bytes]) -> Pieces:
 
 class _Inflater:
     def __init__(self) -> None:
-        self._stream = zlib.decompressobj()
+        self._stream = zlib.decompressobj(32 + zlib.MAX_WBITS)  # zlib's header or gzip's
 
     def decompress(self, data: bytes, most: int) -> bytes:
         content = self._stream.decompress(self._stream.unconsumed_tail + data, most)

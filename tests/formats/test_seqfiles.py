@@ -1,6 +1,5 @@
 """Mahout's files are read as Mahout reads them, and `export` writes what Mahout writes."""
 
-import gzip
 import io
 import struct
 from pathlib import Path
@@ -15,6 +14,7 @@ from mr_canopy.formats.results.cluster_records import display_names
 from mr_canopy.formats.results.dictionary import dictionary_records, read_dictionary
 from tests.formats.iris import sequence_file
 from tests.formats.reading import read
+from tests.formats.test_compression import PACKERS
 from tests.helpers import CONFORMANCE, dense, parsed
 
 FIXTURES = CONFORMANCE / "seqfile"
@@ -98,13 +98,27 @@ def test_clustered_points_read_as_their_twin():
         assert list(map(float, found.labels[field])) == [point[field] for point in expected]
 
 
-def test_gzip_codec_is_read_and_an_unknown_codec_is_named():
+@pytest.mark.parametrize(
+    ("codec", "packer"),
+    [("GzipCodec", "a.gz"), ("Lz4Codec", "blocks.lz4"), ("ZStandardCodec", "a.zst")],
+)
+def test_other_codecs_are_read(codec, packer):
     plain = raw_records(FIXTURES / "text-dense.seq")
-    records = [(key, gzip.compress(value)) for key, value in plain]
-    content = built(seqfile.TEXT, writables.VECTOR, records, "GzipCodec")
+    records = [(key, bytes(PACKERS[packer](value))) for key, value in plain]
+    content = built(seqfile.TEXT, writables.VECTOR, records, codec)
     assert read(content) == read(fixture("text-dense"))
-    with pytest.raises(DataError, match="Lz4Codec"):
-        read(built(seqfile.TEXT, writables.VECTOR, records, "Lz4Codec"))
+
+
+def test_an_unknown_codec_is_named():
+    with pytest.raises(DataError, match="LzoCodec"):
+        read(built(seqfile.TEXT, writables.VECTOR, [], "LzoCodec"))
+
+
+def test_a_record_may_not_unpack_to_more_than_the_limit(monkeypatch):
+    monkeypatch.setattr(seqfile, "MAX_RECORD_BYTES", 1 << 20)
+    records = [(b"\1a", PACKERS["a.deflate"](bytes(2 << 20)))]
+    with pytest.raises(DataError, match="the limit is 1 MiB"):
+        read(built(seqfile.TEXT, writables.VECTOR, records, "DefaultCodec"))
 
 
 def test_dictionaries_are_read_in_all_three_forms():

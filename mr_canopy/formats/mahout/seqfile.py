@@ -1,14 +1,14 @@
 """Hadoop's SequenceFile container, version 6: keys and values as raw bytes."""
 
-import bz2
 import hashlib
+import io
 import math
 import struct
-import zlib
-from collections.abc import Callable, Iterable, Iterator
-from typing import IO, Any, NamedTuple
+from collections.abc import Iterable, Iterator
+from typing import IO, NamedTuple
 
 from mr_canopy.errors import DataError
+from mr_canopy.formats.compression import pieces_of
 
 MAGIC = b"SEQ\x06"
 MAX_RECORD_BYTES = 256 << 20
@@ -17,6 +17,16 @@ TEXT, INT, LONG = (
 )
 _SYNC_ESCAPE = b"\xff\xff\xff\xff"
 _LENGTHS = struct.Struct(">ii")
+# A codec writes a record or a block just as it would a file with this suffix.
+_SUFFIXES = {
+    "DefaultCodec": ".deflate",
+    "DeflateCodec": ".deflate",
+    "GzipCodec": ".deflate",  # which takes gzip too, and is quicker to start for each record
+    "BZip2Codec": ".bz2",
+    "SnappyCodec": ".snappy",
+    "Lz4Codec": ".lz4",
+    "ZStandardCodec": ".zst",
+}
 
 
 class Records(NamedTuple):
@@ -58,7 +68,7 @@ class Reader:
             raise DataError("it is not a SequenceFile of version 6")
         self.key_class, self.value_class = self._text(), self._text()
         compressed, self._in_blocks = self._take(2)
-        self._inflate = _decompressor(self._text()) if compressed else None
+        self._suffix = _suffix_of(self._text()) if compressed else ""
         for _ in range(2 * self._size(int.from_bytes(self._take(4)))):
             self._text()
         self._sync = _SYNC_ESCAPE + self._take(16)
@@ -110,7 +120,7 @@ class Reader:
                     raise _corrupt(f"no record starts at byte {position - last + at:,}")
             data = data[at:]
             yield from (
-                self._inflated(keys, values, size) if self._inflate else [Records(keys, values)]
+                self._inflated(keys, values, size) if self._suffix else [Records(keys, values)]
             )
         if data:
             raise _corrupt("the last record is cut short")
@@ -152,11 +162,11 @@ class Reader:
             position += len(window) - len(self._sync)
 
     def _unpacked(self, data: bytes) -> bytes:
-        assert self._inflate is not None
-        try:
-            return self._inflate(data)
-        except (zlib.error, OSError, EOFError) as error:
-            raise _corrupt(f"compressed data cannot be read: {error}") from None
+        pieces, size = [], 0
+        for piece in pieces_of(io.BytesIO(data), self._suffix):
+            pieces.append(piece)
+            size = self._size(size + len(piece))
+        return b"".join(pieces)
 
     def _take(self, size: int) -> bytes:
         data = b"".join(
@@ -215,45 +225,12 @@ def _cut(data: bytes, lengths: bytes, count: int) -> list[bytes]:
     return parts
 
 
-def _decompressor(codec: str) -> Callable[[bytes], bytes]:
-    name = codec.rpartition(".")[2]
-    if name in ("DefaultCodec", "DeflateCodec", "GzipCodec"):
-        return lambda data: _streamed(zlib.decompressobj(32 + zlib.MAX_WBITS), data)
-    if name == "BZip2Codec":
-        return lambda data: _streamed(bz2.BZ2Decompressor(), data)
-    if name == "SnappyCodec":
-        return _snappy
-    raise DataError(f"its codec, {codec[:80]!r}, is not one of deflate, gzip, bzip2 and Snappy")
-
-
-def _streamed(stream: Any, data: bytes) -> bytes:
-    content = stream.decompress(data, MAX_RECORD_BYTES)
-    if not stream.eof:
-        raise EOFError(f"it is cut short, or holds more than {MAX_RECORD_BYTES >> 20} MiB")
-    return content
-
-
-def _snappy(data: bytes) -> bytes:
-    """Hadoop's framing: a size, then as many sized chunks of raw Snappy as make it up; repeated."""
-    import cramjam
-
-    parts, at, owed, total = [], 0, 0, 0
-    try:
-        while at < len(data):
-            size, at = int.from_bytes(data[at : at + 4]), at + 4
-            if not owed:
-                owed, total = size, total + size
-                continue
-            chunk, at = data[at : at + size], at + size
-            owed -= cramjam.snappy.decompress_raw_len(chunk)
-            if owed < 0 or total > MAX_RECORD_BYTES:
-                break
-            parts.append(bytes(cramjam.snappy.decompress_raw(chunk)))
-    except cramjam.DecompressionError as error:
-        raise OSError(error) from None
-    if owed or at != len(data) or total > MAX_RECORD_BYTES:
-        raise EOFError("its sizes do not add up")
-    return b"".join(parts)
+def _suffix_of(codec: str) -> str:
+    if suffix := _SUFFIXES.get(codec.rpartition(".")[2]):
+        return suffix
+    raise DataError(
+        f"its codec, {codec[:80]!r}, is not one of deflate, gzip, bzip2, Snappy, LZ4 and zstd"
+    )
 
 
 def _corrupt(detail: str) -> DataError:
