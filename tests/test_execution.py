@@ -2,12 +2,14 @@
 
 import errno
 import io
+import itertools
 import json
 import os
 import resource
 import signal
 from collections import Counter
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -17,10 +19,10 @@ from mr_canopy.core.points import from_rows
 from mr_canopy.core.thresholds import Thresholds
 from mr_canopy.driver.session import started
 from mr_canopy.errors import CanopyError, DataError
-from mr_canopy.execution import sorting, workers
+from mr_canopy.execution import point_reader, sorting, workers
 from mr_canopy.formats.packing import pack, unpack
 from mr_canopy.passes.task import Pass
-from tests.helpers import write_points
+from tests.helpers import snapshot, write_points
 
 
 def repacked(value, **options):
@@ -99,6 +101,67 @@ def test_a_worker_that_is_interrupted_at_birth_does_not_run_the_drivers_code(tmp
     finally:
         if os.getpid() != driver:
             os._exit(1)
+
+
+def test_a_stream_is_made_in_another_process():
+    items = list(workers.streamed((at, os.getpid()) for at in range(50_000)))
+    assert [at for at, _ in items] == list(range(50_000))
+    assert items[0][1] != os.getpid()
+
+
+def refuse():
+    raise DataError("a line is too long")
+
+
+def die():
+    os.kill(os.getpid(), signal.SIGKILL)
+
+
+@pytest.mark.parametrize(("ending", "message"), [(refuse, "too long"), (die, "was killed")])
+def test_a_stream_that_breaks_off_is_not_taken_for_whole(ending, message):
+    items = (np.zeros(100_000) if at < 3 else ending() for at in range(5))
+    with pytest.raises(CanopyError, match=message):
+        list(workers.streamed(items))
+
+
+def test_a_stream_that_is_killed_within_an_item_says_so():
+    # No pipe holds the second item whole, so the fork is still writing it.
+    stream = workers.streamed(np.zeros(1 << 22) if at else os.getpid() for at in range(2))
+    os.kill(next(stream), signal.SIGKILL)
+    with pytest.raises(CanopyError, match="was killed"):
+        list(stream)
+
+
+def test_a_stream_that_is_left_ends_its_process():
+    stream = workers.streamed(os.getpid() for _ in itertools.count())
+    process = next(stream)
+    stream.close()
+    with pytest.raises(ProcessLookupError):
+        os.kill(process, 0)
+
+
+@pytest.mark.parametrize("method", ["mapreduce", "sequential"])
+def test_parsing_in_a_fork_changes_neither_results_nor_messages(cli, monkeypatch, method):
+    points = np.random.default_rng(0).normal(size=(40_000, 4))
+    rows = [f"p{at},{','.join(map(str, point))}" for at, point in enumerate(points)]
+    rows[30_000] = "broken,1,2,three,4"
+    Path("in.csv").write_text("\n".join(["name,a,b,c,d", *rows]))
+    command = f"canopy -i in.csv -dm euclidean -t1 3 -t2 2 -xm {method} --table csv -o"
+
+    def outcome(folder):
+        refusal = cli(command, folder, "-- --num-cores 2", fails=True).err
+        cli(command, folder, "--skip-bad-records -- --num-cores 2")
+        return refusal, snapshot(folder)
+
+    in_threads = outcome("threads")
+    monkeypatch.setattr(point_reader, "_WORTH_A_FORK", 0)
+    streamed = workers.streamed
+    monkeypatch.setattr(
+        workers, "streamed", lambda items: Path("forked").touch() or streamed(items)
+    )
+    assert outcome("fork") == in_threads
+    assert "line 30,002" in in_threads[0]
+    assert Path("forked").exists()
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,7 @@ import numpy as np
 
 from mr_canopy.execution import progress, workers
 from mr_canopy.execution.executor import Executor
+from mr_canopy.execution.point_reader import PointReader
 from mr_canopy.execution.site import Site
 from mr_canopy.execution.sorting import lines_of, sorted_lines
 from mr_canopy.inputs import cache
@@ -54,7 +55,8 @@ class Local(Executor):
             def note(counter: str, amount: int) -> None:
                 bytes_read[number] += amount if counter == BYTES_READ else 0
 
-            reader = Reader(dataset.layout, tasks[number], threads=threads, on_count=note)
+            kind = PointReader if work.reads_only_points else Reader
+            reader = kind(dataset.layout, tasks[number], threads=threads, on_count=note)
             with _part(shuffle if work.reducers else parts, number).open("wb") as out:
                 keep = cache.keeper(kept, number) if kept else None
                 folder = str(records.here) if records else ""

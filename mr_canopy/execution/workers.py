@@ -9,13 +9,15 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any, NoReturn, TypeVar
 
 from mr_canopy.core.threads import in_threads
-from mr_canopy.errors import CanopyError
+from mr_canopy.errors import CanopyError, DataError
 from mr_canopy.execution import failures
-from mr_canopy.formats.packing import pack, unpack
+from mr_canopy.formats.packing import pack, unpack, unpack_all
 from mr_canopy.process import STOP_SIGNALS, keep_freed_memory, release_freed_memory
+
+Item = TypeVar("Item")
 
 
 def outcomes(tasks: Sequence[Callable[[], Any]], cores: int, scratch: Path) -> Iterator[Any]:
@@ -33,6 +35,36 @@ def outcomes(tasks: Sequence[Callable[[], Any]], cores: int, scratch: Path) -> I
             path.unlink()
 
 
+def streamed(items: Iterator[Item]) -> Iterator[Item]:
+    """The same items, made in a fork while the caller works on the earlier ones."""
+    lifeline, (source, sink) = os.pipe(), os.pipe()
+
+    def send() -> None:
+        with open(sink, "wb") as file:
+            for item in items:
+                pack(item, file)
+
+    with _signals_held():
+        process, pipe = _fork(send, Path(os.devnull), lifeline)
+    os.close(sink)
+    error, damage = None, None
+    try:
+        try:
+            with open(source, "rb") as file:
+                yield from unpack_all(file)
+        except DataError as cut_short:  # how the fork ended says more
+            damage = cut_short
+        error = _error_in(pipe)
+    finally:
+        status = _reaped(process, pipe, kill=error is None)
+        for end in lifeline:
+            os.close(end)
+    if status:
+        raise failures.restored(error) if error else CanopyError(_cause_of_death(status))
+    if damage:
+        raise damage
+
+
 def _run_all(tasks: Sequence[Callable[[], Any]], paths: list[Path], cores: int) -> None:
     """A task leaves its outcome at its path. An error comes by a pipe, as the disk may be full."""
     lifeline = os.pipe()
@@ -45,8 +77,7 @@ def _run_all(tasks: Sequence[Callable[[], Any]], paths: list[Path], cores: int) 
                     running[started] = _fork(tasks[started], paths[started], lifeline)
                 started += 1
             number = _next_to_end(running)
-            with open(running[number][1], "rb", closefd=False) as told:
-                errors[number] = told.read().decode()
+            errors[number] = _error_in(running[number][1])
             if status := _reaped(*running.pop(number)):
                 if status < 0 or not errors[number]:
                     raise CanopyError(_cause_of_death(status))
@@ -58,6 +89,12 @@ def _run_all(tasks: Sequence[Callable[[], Any]], paths: list[Path], cores: int) 
             os.close(end)
     if failed < len(tasks):
         raise failures.restored(errors[failed])
+
+
+def _error_in(pipe: int) -> str:
+    """Waits for a fork to end. Gives what it told of its error, if anything."""
+    with open(pipe, "rb", closefd=False) as told:
+        return told.read().decode()
 
 
 def _cause_of_death(status: int) -> str:

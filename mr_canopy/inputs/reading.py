@@ -111,7 +111,7 @@ class Reader:
         layout, records, rows = self.layout, 0, 0
         self.count(SPLITS, 1)
         with naming(split.file.label):
-            for block in in_threads(layout.decode, self._chunks(split), self.threads_for(split)):
+            for block in self.decoded(split):
                 block.origins = [Origin(split, records, rows, block.rows)]
                 records, rows = records + block.records, rows + block.rows
                 self._complete(block)
@@ -119,6 +119,9 @@ class Reader:
                 if block.rows if layout.keeps_cells else len(block):
                     yield block
         self.tally.note_extent(split, records, rows)
+
+    def decoded(self, split: Split) -> Iterator[Block]:
+        return in_threads(self.layout.decode, self._chunks(split), self.threads_for(split))
 
     def threads_for(self, split: Split) -> int:
         return self.threads if split.size > self.layout.chunk_bytes // 4 else 1

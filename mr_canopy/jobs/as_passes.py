@@ -22,6 +22,7 @@ class FindCanopies(Pass[Merged | None]):
     settings: CanopySettings
 
     title, cut, reducers = "Finding canopies", CentroidJob.CUT, 1
+    reads_only_points = True
 
     def summarise(self, task: Task) -> None:
         job = CentroidJob.within(task, self.settings)

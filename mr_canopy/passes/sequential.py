@@ -13,7 +13,7 @@ from mr_canopy.passes.task import ZERO_VECTORS, Pass, Task
 class Sequential(Pass[Clusters]):
     settings: CanopySettings
 
-    title, cut = "Finding canopies", Cut.WHOLE
+    title, cut, reads_only_points = "Finding canopies", Cut.WHOLE, True
 
     def summarise(self, task: Task) -> Clusters:
         found = CanopyPass(self.settings.no_seeds(), task.input.threads)

@@ -53,6 +53,7 @@ class Pass(Generic[Summary]):
 
     writes_files: ClassVar[bool] = False  # and not lines, which is all that Streaming can carry
     is_one_file: ClassVar[bool] = False  # its records must not be divided by the number of cores
+    reads_only_points: ClassVar[bool] = False  # so its blocks may lack names and labels
     cache: ClassVar[str] = "points"  # passes that share this name can read what each other keep
 
     @property
