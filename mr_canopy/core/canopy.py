@@ -79,14 +79,16 @@ class CanopyPass:
 
     def __init__(self, seeds: Seeds, threads: int = 1) -> None:
         self.seeds = seeds
-        self.unmeasurable = 0  # as of the last call of `canopies`
+        self.unmeasurable = 0
         self._moments = Moments(np.empty((0, 0)))
-        self._ahead = Pipeline(partial(_met_with_known_seeds, seeds), threads)
+        self._ahead = Pipeline(partial(_met_with_known_seeds, seeds.measure), threads)
 
     def observe(self, points: Points) -> None:
         if self._moments.model.shape[1] == 0:
             self._moments = Moments(points, self.seeds.measure)
-        for block in self._ahead.push(like(points, self._moments.model)):
+        measurable = self.seeds.measure.measurable_rows(like(points, self._moments.model))
+        self.unmeasurable += points.shape[0] - measurable.shape[0]
+        for block in self._ahead.push(Visit(self.seeds, measurable)):
             self._finish(block)
 
     def canopies(self, spreads: bool = True) -> Clusters:
@@ -96,7 +98,6 @@ class CanopyPass:
 
     def _finish(self, block: "_Met") -> None:
         points = block.visit.points
-        self.unmeasurable += block.unmeasurable
         for batch in block.batches:
             self._moments.absorb(batch)
         for pairs in block.visit.finish():
@@ -110,12 +111,9 @@ class _Met(NamedTuple):
 
     visit: Visit
     batches: list[Batch]
-    unmeasurable: int
 
 
-def _met_with_known_seeds(seeds: Seeds, points: Points) -> _Met:
+def _met_with_known_seeds(measure: Measure, visit: Visit) -> _Met:
     """The bulk of a block's work, which threads may do before earlier blocks have finished."""
-    total, points = points.shape[0], seeds.measure.measurable_rows(points)
-    visit, summands = Visit(seeds, points), seeds.measure.summands(points)
-    found = [b for pairs in visit.catch_up() for b in batches(summands, pairs.rows, pairs.centers)]
-    return _Met(visit, found, total - points.shape[0])
+    summands, met = measure.summands(visit.points), visit.meet_known()
+    return _Met(visit, [b for pairs in met for b in batches(summands, pairs.rows, pairs.centers)])

@@ -22,7 +22,7 @@ _PAIRS_PER_SEED = 500  # building a screen takes as long, for each seed, as comp
 class Seeds:
     def __init__(self, measure: Measure, thresholds: Thresholds, limit: CanopyLimit) -> None:
         self.measure, self.thresholds, self.limit = measure, thresholds, limit
-        self.search: Search | None = None  # replaced as a whole, so threads may read it
+        self.search: Search | None = None
         self._points_seen, self._head_size = 0, 64
         self._prepared: Search | None = None  # an earlier `search`, whose screens are built
         self._pairs_since = 0  # how many pairs have been compared with seeds that it lacks
@@ -105,22 +105,27 @@ class Visit:
     def __init__(self, seeds: Seeds, points: Points) -> None:
         self.points = points
         self._seeds = seeds
-        self._seen = 0
+        # Fixed now, or the timing of threads would decide the order of sums, and their last digits.
+        self._known, self._known_count = seeds.searches(0, points.shape[0]), len(seeds)
         self._uncovered = np.ones(points.shape[0], dtype=bool)
 
-    def catch_up(self) -> Iterator[Pairs]:
-        """Meet the seeds made so far. Safe in a thread while earlier blocks are still finishing."""
-        thresholds = self._seeds.thresholds
-        for first, search in self._seeds.searches(self._seen, len(self._uncovered)):
-            self._seen = first + search.count
-            for pairs in search.within(self.points, thresholds.t1, thresholds.t2):
-                self._uncovered[pairs.rows[pairs.close]] = False
-                yield pairs._replace(centers=pairs.centers + first) if first else pairs
+    def meet_known(self) -> Iterator[Pairs]:
+        """Meet the seeds from before the visit. Safe in a thread while earlier blocks finish."""
+        known, self._known = self._known, []
+        return self._meet(known)
 
     def finish(self) -> Iterator[Pairs]:
         """Seed this block's canopies. Blocks must finish one at a time, in input order."""
-        yield from self.catch_up()
+        yield from self.meet_known()
+        yield from self._meet(self._seeds.searches(self._known_count, len(self._uncovered)))
         yield from self._seeds.settle(self.points, self._uncovered)
+
+    def _meet(self, searches: list[tuple[int, Search]]) -> Iterator[Pairs]:
+        thresholds = self._seeds.thresholds
+        for first, search in searches:
+            for pairs in search.within(self.points, thresholds.t1, thresholds.t2):
+                self._uncovered[pairs.rows[pairs.close]] = False
+                yield pairs._replace(centers=pairs.centers + first) if first else pairs
 
 
 def _from(search: Search, first: int) -> Search:

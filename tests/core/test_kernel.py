@@ -2,6 +2,9 @@
 
 import sys
 import zlib
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache, partial
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -133,6 +136,27 @@ def test_one_point_at_a_time_and_blocks_prepared_ahead():
         for part in slices(len(points), size):
             canopy_pass.observe(points[part])
         assert canopy_pass.canopies().counts.tolist() == expected
+
+
+def test_the_timing_of_threads_changes_no_digit(monkeypatch):
+    measure = obvious.measures(4)["euclidean"][0]
+    points = np.random.default_rng(0).normal(size=(20_000, 4))
+
+    def centers(is_prompt):
+        def submit(pool, work, item):
+            """Works at once, or only when the result is asked for."""
+            result = cache(partial(work, item))
+            if is_prompt:
+                result()
+            return SimpleNamespace(result=result)
+
+        monkeypatch.setattr(ThreadPoolExecutor, "submit", submit)
+        canopy_pass = CanopyPass(Seeds(measure, Thresholds(3, 2), CanopyLimit()), threads=2)
+        for part in slices(len(points), 4_000):
+            canopy_pass.observe(points[part])
+        return canopy_pass.canopies().centers
+
+    np.testing.assert_array_equal(centers(is_prompt=True), centers(is_prompt=False))
 
 
 def test_classic_memberships(case):
