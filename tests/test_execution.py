@@ -20,6 +20,7 @@ from mr_canopy.core.thresholds import Thresholds
 from mr_canopy.driver.session import started
 from mr_canopy.errors import CanopyError, DataError
 from mr_canopy.execution import point_reader, sorting, workers
+from mr_canopy.execution.scratch import LocalFolder
 from mr_canopy.formats.packing import pack, unpack
 from mr_canopy.passes.task import Pass
 from tests.helpers import snapshot, write_points
@@ -101,6 +102,19 @@ def test_a_worker_that_is_interrupted_at_birth_does_not_run_the_drivers_code(tmp
     finally:
         if os.getpid() != driver:
             os._exit(1)
+
+
+def test_another_run_may_clear_a_temporary_folder_while_its_own_run_does(tmp_path, monkeypatch):
+    folder, scandir = LocalFolder(tmp_path), os.scandir
+
+    def scandir_after_another_run(path):
+        monkeypatch.undo()
+        LocalFolder(tmp_path).close()
+        return scandir(path)
+
+    monkeypatch.setattr(os, "scandir", scandir_after_another_run)
+    folder.close()
+    assert list(tmp_path.iterdir()) == []
 
 
 def test_a_stream_is_made_in_another_process():

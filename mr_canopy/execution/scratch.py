@@ -56,8 +56,9 @@ class HeldFolder:
 def _remove_own(folder: str | Path, owner: int, *kept_until_then: object) -> None:
     """Inner folders go first, so that the claim is still there if this is cut short."""
     if os.getpid() == owner:  # a fork may collect its copy of the object
-        for path in [*Path(folder).glob("*/"), folder]:
-            shutil.rmtree(path, ignore_errors=True)
+        with suppress(FileNotFoundError):  # the lock is free, so another run may be clearing it
+            for path in [*Path(folder).glob("*/"), folder]:
+                shutil.rmtree(path, ignore_errors=True)
 
 
 @contextmanager
