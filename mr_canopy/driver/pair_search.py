@@ -25,6 +25,7 @@ log = logging.getLogger(__name__)
 
 _SAMPLED = 2 * SAMPLE_ROWS  # canopies that too few rows have shaped must overlap far more
 _FEW_DISTINCT, _MANY_COPIES = 2_000, 32  # so few rows, each so many times, need no canopies
+_CAUTION = 3  # near full recall, real embeddings lose so many times as many pairs as trials do
 _SAFETY = 0.2  # of the pairs that may be missed, for the error of the estimate
 _BUCKET_VALUES = 10 << 20  # a bucket is the canopies that a reducer holds at one time
 _BUCKETS_PER_REDUCER, _FEWEST_REDUCERS, _MOST_REDUCERS = 4, 4, 1_000
@@ -72,14 +73,12 @@ def _with_recall(
     """Only the pairs that are found show how long they are, so a first try may fall short."""
     if lists_all:
         _refuse_too_many_pairs(rule, sample, data.points)
+    aim, cores = 1 - (1 - recall) / _CAUTION, data.session.site.cores
     for is_wary in (False, True):
-        cores = data.session.site.cores
-        plan = blocking.chosen(
-            rule.measure, sample, data.points, rule.within, recall, is_wary, cores
-        )
+        plan = blocking.chosen(rule.measure, sample, data.points, rule.within, aim, is_wary, cores)
         width = WIDTH if plan.screen else values_per_row(sample.points)
         found = _in_canopies(data, _planned(data, rule, plan, width, lists_all, jobconf))
-        if is_wary or found.recall is None or found.recall >= recall + _SAFETY * (1 - recall):
+        if is_wary or found.recall is None or found.recall >= aim + _SAFETY * (1 - aim):
             break
         log.info("Recall is about %.3f, so the canopies will overlap more", found.recall)
     return found

@@ -108,6 +108,8 @@ def test_the_recall_is_met_and_estimated(monkeypatch, recall, spelling):
     assert true >= recall and result.recall == pytest.approx(
         true, abs=0.01 if recall > 0.9 else 0.03
     )
+    # Real embeddings lose up to three times as many pairs as the estimate says.
+    assert 3 * (1 - result.recall) < 1 - recall
 
 
 def test_no_split_runner_or_core_changes_the_answer(cli, monkeypatch):
