@@ -22,6 +22,8 @@ from mr_canopy.errors import CanopyError, DataError
 from mr_canopy.execution import point_reader, sorting, workers
 from mr_canopy.execution.scratch import LocalFolder
 from mr_canopy.formats.packing import pack, unpack
+from mr_canopy.inputs import memory
+from mr_canopy.inputs.reading import Reader
 from mr_canopy.passes.task import Pass
 from tests.helpers import snapshot, write_points
 
@@ -88,6 +90,22 @@ def test_a_worker_can_say_that_the_disk_is_full(tmp_path):
         list(workers.outcomes([task], 1, tmp_path))
 
 
+def test_an_array_that_does_not_fit_on_the_disk_gives_the_cause(tmp_path):
+    def task():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (10_000, 10_000))
+        memory.saved(np.ones((10_000, 4)), tmp_path)
+
+    with pytest.raises(CanopyError, match="File too large"):
+        list(workers.outcomes([task], 1, tmp_path))
+
+
+def test_running_out_of_memory_says_what_to_change(cli, monkeypatch):
+    monkeypatch.setattr(Reader, "_complete", lambda *_, **__: np.empty(1 << 60, np.uint8))
+    np.save("a.npy", np.ones((10, 2)))
+    complaint = cli("canopy -i a.npy -o out -t2 1", fails=True).err
+    assert "out of memory; use fewer cores" in complaint and "a larger T2" in complaint
+
+
 def test_a_worker_that_is_interrupted_at_birth_does_not_run_the_drivers_code(tmp_path, monkeypatch):
     fork, driver = os.fork, os.getpid()
 
@@ -114,6 +132,23 @@ def test_another_run_may_clear_a_temporary_folder_while_its_own_run_does(tmp_pat
 
     monkeypatch.setattr(os, "scandir", scandir_after_another_run)
     folder.close()
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_a_temporary_folder_that_is_half_removed_is_cleared_by_the_next_run(tmp_path, monkeypatch):
+    folder, rmdir = LocalFolder(tmp_path), os.rmdir
+    for name in "abcdefghijklmnop":
+        (folder.path / name).mkdir()
+
+    def interrupted_at_the_last(path, **options):
+        if len(list(folder.path.glob("*/"))) == 1:
+            raise KeyboardInterrupt
+        rmdir(path, **options)
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(os, "rmdir", interrupted_at_the_last)
+        folder.close()
+    LocalFolder(tmp_path).close()
     assert list(tmp_path.iterdir()) == []
 
 

@@ -95,6 +95,16 @@ def test_thousands_of_columns_of_text_are_read():
     assert (len(block), len(block.labels), block.labels["10001"]) == (40, 10_000, ["ab"] * 40)
 
 
+@pytest.mark.parametrize("cell", ["2.5", "ab"])
+def test_a_thousand_columns_need_memory_in_proportion(cell):
+    content = ("1.5" + f",{cell}" * 999 + "\n") * 300
+    tracemalloc.start()
+    rows = len(block_of(content, header=False))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert rows == 300 and peak < 40 * len(content)
+
+
 def test_a_long_quoted_cell_in_the_first_rows_needs_memory_in_proportion():
     content = b'x,text\n1.5,"%b"\n2.5,b\n' % (b"a, " * 300_000)
     tracemalloc.start()
