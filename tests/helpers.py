@@ -1,6 +1,7 @@
 """What tests share: where the data is, and small readers and writers of records."""
 
 import json
+import tracemalloc
 import zlib
 from pathlib import Path
 
@@ -78,3 +79,12 @@ def with_copies(rows, width, seed=0, spread=0.25):
     moves = rng.normal(size=(rows // 5, width)) * scale / np.linalg.norm(scale)
     points[: rows // 5] = points[-(rows // 5) :] + moves * rng.uniform(0, spread, (rows // 5, 1))
     return rng.permutation(points).astype(np.float32).astype(float)
+
+
+def with_peak_memory(work):
+    """What `work` returns, and the most bytes that it held at once."""
+    tracemalloc.start()
+    try:
+        return work(), tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()

@@ -1,5 +1,3 @@
-import tracemalloc
-
 import numpy as np
 import pytest
 
@@ -7,6 +5,7 @@ from mr_canopy.core.duplicates import keeping
 from mr_canopy.core.duplicates.rows import Links, Rows, Rule
 from mr_canopy.core.measures import Euclidean
 from mr_canopy.errors import UsageError
+from tests.helpers import with_peak_memory
 
 
 def some_links(seed, count, rows):
@@ -23,10 +22,8 @@ def test_joined_links_hold_each_pair_once_and_in_order():
 
 
 def test_joining_takes_under_50_bytes_for_each_pair():
-    tracemalloc.start()
-    Links.joined(some_links(seed, 10_000, 10**6) for seed in range(10))
-    _, peak = tracemalloc.get_traced_memory()
-    tracemalloc.stop()
+    parts = (some_links(seed, 10_000, 10**6) for seed in range(10))
+    _, peak = with_peak_memory(lambda: Links.joined(parts))
     assert peak < 50 * 100_000
 
 

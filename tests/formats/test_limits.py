@@ -3,7 +3,6 @@
 import gzip
 import io
 import struct
-import tracemalloc
 from pathlib import Path
 
 import numpy as np
@@ -18,7 +17,7 @@ from mr_canopy.formats.splits import InputFile, Split
 from mr_canopy.inputs.reading import Reader
 from tests.formats.iris import npy, parquet, sequence_file
 from tests.formats.reading import block_of, blocks_of, layout_of, read
-from tests.helpers import clusters_in
+from tests.helpers import clusters_in, with_peak_memory
 
 
 def sparse_line(size):
@@ -98,19 +97,13 @@ def test_thousands_of_columns_of_text_are_read():
 @pytest.mark.parametrize("cell", ["2.5", "ab"])
 def test_a_thousand_columns_need_memory_in_proportion(cell):
     content = ("1.5" + f",{cell}" * 999 + "\n") * 300
-    tracemalloc.start()
-    rows = len(block_of(content, header=False))
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
+    rows, peak = with_peak_memory(lambda: len(block_of(content, header=False)))
     assert rows == 300 and peak < 40 * len(content)
 
 
 def test_a_long_quoted_cell_in_the_first_rows_needs_memory_in_proportion():
     content = b'x,text\n1.5,"%b"\n2.5,b\n' % (b"a, " * 300_000)
-    tracemalloc.start()
-    columns = layout_of(content).columns
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
+    columns, peak = with_peak_memory(lambda: layout_of(content).columns)
     assert columns == ["x"] and peak < 20 * len(content)
 
 
